@@ -1,0 +1,1 @@
+"""Parses arguments, calls downward and prints."""

@@ -1,0 +1,1 @@
+"""A simulated university, and a project over it."""

@@ -1,0 +1,1 @@
+"""DuckDB's SQL, rendered faithfully for other engines or refused by name."""

@@ -1,0 +1,1 @@
+"""One table's turn in a run: lock, load, check, export."""

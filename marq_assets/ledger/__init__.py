@@ -1,0 +1,1 @@
+"""The etl schema: load log, table states, error rows, check results and the format version."""

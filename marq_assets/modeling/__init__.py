@@ -1,0 +1,1 @@
+"""Brings one model up to date."""

@@ -1,0 +1,1 @@
+"""The way in: init, doctor, add, import-ssis and adopt."""

@@ -1,0 +1,1 @@
+"""Assets, partitions, resources, checks, schedules and sensors."""

@@ -1,0 +1,1 @@
+"""Proving the numbers: verify, freeze, diff, history, forget and the report."""

@@ -1,0 +1,1 @@
+"""One module per source engine, behind one small interface."""

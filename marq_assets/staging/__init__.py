@@ -1,0 +1,1 @@
+"""Brings one staged table up to date."""

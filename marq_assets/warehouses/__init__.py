@@ -1,0 +1,1 @@
+"""One module per warehouse engine, behind one small interface."""
