@@ -1,0 +1,41 @@
+"""`${NAME}` in marq.toml, taken from the environment or the project's .env."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import quote
+
+from dotenv import dotenv_values
+
+from marq_assets.project.errors import ProjectError
+from marq_assets.project.secrets import keep_url_secret
+
+_REFERENCE = re.compile(r"\$\{(\w+)\}")
+_SIGN_IN = re.compile(r"(?<=://).*(?=@)")
+
+
+@dataclass(frozen=True)
+class Environment:
+    root: Path
+
+    def expand(self, text: str) -> str:
+        return _REFERENCE.sub(lambda reference: self._value(reference[1]), text)
+
+    def expand_url(self, url: str) -> str:
+        """Values in the user and password places are escaped, so a password may hold any character."""
+
+        def escaped(sign_in: re.Match[str]) -> str:
+            return _REFERENCE.sub(lambda reference: quote(self._value(reference[1]), safe=""), sign_in[0])
+
+        expanded = self.expand(_SIGN_IN.sub(escaped, url))
+        keep_url_secret(expanded)
+        return expanded
+
+    def _value(self, name: str) -> str:
+        value = os.environ.get(name)
+        if value is None:
+            value = dotenv_values(self.root / ".env", encoding="utf-8-sig", interpolate=False).get(name)
+        if value is None:
+            raise ProjectError(f"marq.toml uses ${{{name}}}, which is not set. Set it in the environment or in .env.")
+        return value

@@ -1,0 +1,155 @@
+"""The TOML at the top of a table's file, for each kind."""
+
+import re
+from typing import Annotated, Literal, Self
+
+from pydantic import BeforeValidator, Field, field_validator, model_validator
+
+from marq_assets.project.declaration import Declaration, FileOptions, Name, Names, Variables
+from marq_assets.project.types import SqlType
+
+Dialect = Literal["duckdb", "oracle", "tsql", "postgres"]
+Compare = Literal["checksum", "keys", "window", "full"]
+Severity = Literal["error", "warn"]
+
+
+def _shorthand_for(field: str) -> BeforeValidator:
+    return BeforeValidator(lambda value: {field: value} if isinstance(value, str) else value)
+
+
+class Check(Declaration):
+    sql: str
+    severity: Severity = "warn"
+    description: str = ""
+
+
+class Lookup(Declaration):
+    dimension: Name
+    on: Names = Field(min_length=1)
+    at: Name | None = None
+
+
+class Export(Declaration):
+    path: str
+    spreadsheet: bool = True  # defuse text that a spreadsheet would take for a formula
+
+    @field_validator("path")
+    @classmethod
+    def _has_a_format(cls, path: str) -> str:
+        if not path.lower().endswith((".csv", ".parquet")):
+            raise ValueError("the file must end in .csv or .parquet")
+        return path
+
+
+class Header(Declaration):
+    kind: str
+    description: str = ""
+    owner: str | None = None
+    key: Names = ()
+    year: Name | None = None
+    indexes: tuple[Names, ...] = ()
+    dialect: Dialect | None = None
+    checks: dict[str, Annotated[Check, _shorthand_for("sql")]] = {}
+    vars: Variables = {}
+
+    @field_validator("owner")
+    @classmethod
+    def _is_an_address_or_team(cls, owner: str) -> str:
+        if not re.fullmatch(r"team:.+|[\w.+-]+@[\w-]+(\.[\w-]+)+", owner):
+            raise ValueError('give an e-mail address, or "team:name"')
+        return owner
+
+    @field_validator("checks")
+    @classmethod
+    def _have_plain_names(cls, checks: dict[str, Check]) -> dict[str, Check]:
+        for name in checks:
+            if not re.fullmatch(r"[A-Za-z0-9_]{1,100}", name):
+                raise ValueError(f"name the check `{name}` with letters, digits and _ only")
+        return checks
+
+    @model_validator(mode="after")
+    def _has_a_key(self) -> Self:
+        if not self.key and self.kind not in ("view", "procedure"):
+            raise ValueError('`key` is missing. List the columns that identify a row, as in key = ["id"].')
+        if len(set(self.key)) < len(self.key):
+            raise ValueError("`key` lists a column twice. List each once.")
+        return self
+
+    def named_columns(self) -> dict[str, tuple[str, ...]]:
+        """The SELECT's columns that each setting names."""
+        indexed = tuple(column for index in self.indexes for column in index)
+        return {"key": self.key, "year": _present(self.year), "indexes": indexed}
+
+
+class StageHeader(Header, FileOptions):
+    source: Names = Field(min_length=1)
+    changed_at: Names = ()
+    compare: Compare = "checksum"
+    where: str | None = None
+    delete_log: str | None = None
+    max_deletes: float = Field(default=0.25, ge=0, le=1)
+    max_errors: int = Field(default=100, ge=0)
+    optional: bool = False
+    refresh_days: int | None = Field(default=None, ge=0)
+    year_cutoff: int | None = Field(default=None, ge=1, le=9998)
+    types: dict[Name, Annotated[SqlType, BeforeValidator(lambda text: SqlType.parse(str(text)))]] = {}
+
+    @model_validator(mode="after")
+    def _window_has_something_to_read(self) -> Self:
+        if self.compare == "window" and not (self.changed_at or self.year):
+            raise ValueError('compare = "window" would read nothing. Give `changed_at` or `year`.')
+        return self
+
+    def named_columns(self) -> dict[str, tuple[str, ...]]:
+        return super().named_columns() | {"changed_at": self.changed_at, "types": tuple(self.types)}
+
+
+class ModelHeader(Header):
+    """A table or a view; dimensions and facts add to it."""
+
+    slice: Names = ()
+    export: Annotated[Export, _shorthand_for("path")] | None = None
+
+    def named_columns(self) -> dict[str, tuple[str, ...]]:
+        return super().named_columns() | {"slice": self.slice}
+
+
+class DimensionHeader(ModelHeader):
+    effective: Name | None = None
+    overwrite: Names = ()
+
+    @model_validator(mode="after")
+    def _roles_are_apart(self) -> Self:
+        roles = [*self.key, *self.overwrite, *_present(self.effective)]
+        if repeated := [column for column in roles if roles.count(column) > 1]:
+            raise ValueError(f"`{repeated[0]}` may be in only one of `key`, `effective` and `overwrite`.")
+        return self
+
+    def named_columns(self) -> dict[str, tuple[str, ...]]:
+        return super().named_columns() | {"effective": _present(self.effective), "overwrite": self.overwrite}
+
+
+class FactHeader(ModelHeader):
+    lookups: dict[Name, Lookup] = {}
+
+    def named_columns(self) -> dict[str, tuple[str, ...]]:
+        looked_up = {f"lookups.{name}": (*lookup.on, *_present(lookup.at)) for name, lookup in self.lookups.items()}
+        return super().named_columns() | looked_up
+
+
+class ProcedureHeader(Header):
+    depends_on: Names = ()
+
+
+HEADERS: dict[str, type[Header]] = {
+    "stage": StageHeader,
+    "table": ModelHeader,
+    "view": ModelHeader,
+    "dimension": DimensionHeader,
+    "fact": FactHeader,
+    "procedure": ProcedureHeader,
+}
+
+
+def _present(name: str | None) -> tuple[str, ...]:
+    return (name,) if name else ()

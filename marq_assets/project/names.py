@@ -1,0 +1,59 @@
+"""Names of tables, and of the columns that marq adds to them."""
+
+from dataclasses import dataclass
+
+from marq_assets.project.types import BIGINT, NAME, SMALLINT, TIMESTAMP, Column
+
+LEDGER_SCHEMA = "etl"
+WORK_SCHEMA = "etl_work"
+LANDING_SUFFIX = "_cdc"
+HISTORY_SUFFIX = "_psa"
+BOOKKEEPING_PREFIX = "sys_"
+
+STAGE_COLUMNS = (
+    Column("stage_created", TIMESTAMP),
+    Column("stage_modified", TIMESTAMP),
+    Column("stage_deleteflag", SMALLINT),
+    Column("stage_source", NAME),
+    Column("sys_hash_id", BIGINT),
+)
+HISTORY_COLUMNS = (
+    Column("stage_source", NAME),
+    Column("psa_valid_from", TIMESTAMP),
+    Column("psa_valid_to", TIMESTAMP),
+    Column("psa_deleted_at", TIMESTAMP),
+)
+AUDIT_COLUMNS = (Column("last_loaded", TIMESTAMP), Column("modified_by_user", NAME))
+VERSION_COLUMN_NAMES = ("effective_from", "effective_to", "is_current", "deleted_at")
+UNKNOWN_MEMBER = -1
+
+
+@dataclass(frozen=True, order=True)
+class TableName:
+    schema: str
+    table: str
+
+    @classmethod
+    def parse(cls, text: str) -> "TableName":
+        schema, _, table = text.rpartition(".")
+        return cls(schema, table)
+
+    def __str__(self) -> str:
+        return f"{self.schema}.{self.table}"
+
+    @property
+    def landing(self) -> "TableName":
+        return TableName(self.schema + LANDING_SUFFIX, self.table)
+
+    @property
+    def history(self) -> "TableName":
+        return TableName(self.schema + HISTORY_SUFFIX, self.table)
+
+    @property
+    def is_history(self) -> bool:
+        return self.schema.endswith(HISTORY_SUFFIX)
+
+    @property
+    def owner(self) -> "TableName":
+        """The project's table behind this name: itself, or the staged table whose history it is."""
+        return TableName(self.schema.removesuffix(HISTORY_SUFFIX), self.table)

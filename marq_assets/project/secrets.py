@@ -1,0 +1,30 @@
+"""Keeps passwords out of messages: each one that marq reads is remembered, and blanked wherever it turns up."""
+
+import re
+from urllib.parse import quote, unquote
+
+MASK = "***"
+_URL_PASSWORD = re.compile(r"://[^:/@\s]*:(.+)@")
+_OPTION_PASSWORD = re.compile(r"(?:password|pwd)(?:=|%3D)((?:(?!%3B)[^&;])+)", re.IGNORECASE)
+_SHORT = 4
+
+_secrets: set[str] = set()
+
+
+def keep_secret(secret: str) -> None:
+    _secrets.update(form for form in (secret, unquote(secret), quote(secret, safe="")) if form)
+
+
+def keep_url_secret(url: str) -> None:
+    for pattern in (_URL_PASSWORD, _OPTION_PASSWORD):
+        for password in pattern.findall(url):
+            if "${" not in password:
+                keep_secret(password)
+
+
+def scrub(text: str) -> str:
+    for secret in sorted(_secrets, key=len, reverse=True):
+        # A very short password is also part of ordinary words, which must stay readable.
+        pattern = re.escape(secret) if len(secret) > _SHORT else rf"(?<![\w.]){re.escape(secret)}(?![\w.])"
+        text = re.sub(pattern, MASK, text)
+    return text

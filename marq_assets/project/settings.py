@@ -1,0 +1,135 @@
+"""marq.toml."""
+
+import re
+from pathlib import Path
+from typing import Any, Literal, Self
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
+
+from pydantic import Field, field_validator, model_validator
+
+from marq_assets.project.declaration import (
+    Declaration,
+    FileOptions,
+    Name,
+    Names,
+    Texts,
+    Variables,
+    declare,
+    parse_toml,
+    read_text,
+)
+from marq_assets.project.environment import Environment
+from marq_assets.project.errors import ProjectError, suggestion
+from marq_assets.project.secrets import keep_url_secret
+
+SETTINGS_FILE = "marq.toml"
+# These may hold a password, so they keep their ${NAME} until they are used.
+_EXPANDED_ON_USE = {"url", "webhook", "smtp", "storage", "broker", "backend"}
+
+
+class WarehouseSettings(Declaration):
+    url: str
+    memory_limit: str = "1GB"  # DuckDB only; larger work spills to disk
+    wait: float = Field(default=60, ge=0)  # seconds to wait for another program to close a DuckDB file
+
+
+class SourceSettings(FileOptions):
+    url: str | None = None
+    path: str | None = None
+    schema_name: str | None = Field(default=None, alias="schema")
+    serves: Names = ()
+    max_connections: int = Field(default=2, ge=1)
+    timeout: float | None = Field(default=None, gt=0)  # seconds for one query
+    retries: int = Field(default=3, ge=0)
+    thick: bool = False
+
+    @model_validator(mode="after")
+    def _is_a_database_or_a_folder(self) -> Self:
+        if (self.url is None) == (self.path is None):
+            raise ValueError("give either `url`, for a database, or `path`, for a folder of files")
+        return self
+
+
+class AlertSettings(Declaration):
+    webhook: str | None = None
+    smtp: str | None = None  # smtp://, smtp+starttls:// or smtps://user:${PASSWORD}@host:port
+    sender: str | None = Field(default=None, alias="from")
+    to: Texts = ()
+
+    @model_validator(mode="after")
+    def _mail_is_complete(self) -> Self:
+        if len({bool(self.smtp), bool(self.sender), bool(self.to)}) > 1:
+            raise ValueError("e-mail needs all of `smtp`, `from` and `to`")
+        return self
+
+
+class DagsterSettings(Declaration):
+    storage: str | None = None  # a PostgreSQL URL; the default is SQLite in .marq/
+    executor: Literal["local", "celery"] = "local"
+    broker: str | None = None
+    backend: str | None = None
+    max_parallel: int = Field(default=4, ge=1)  # tables loaded at once, on a server warehouse
+
+    @model_validator(mode="after")
+    def _celery_is_complete(self) -> Self:
+        if self.executor == "celery" and not (self.broker and self.storage):
+            raise ValueError('executor = "celery" needs `broker` and `storage`, which all workers share')
+        return self
+
+
+class Settings(Declaration):
+    first_year: int = Field(ge=1900, le=9998)
+    timezone: str = "UTC"
+    refresh_days: int = Field(default=7, ge=0)
+    year_cutoff: int | None = Field(default=None, ge=1, le=9998)
+    keep_logs_days: int = Field(default=90, ge=1)
+    fresh_hours: int = Field(default=36, ge=1)
+    warehouse: WarehouseSettings
+    sources: dict[str, SourceSettings] = {}
+    vars: Variables = {}
+    tables: dict[Name, dict[str, Any]] = {}
+    alerts: AlertSettings = AlertSettings()
+    dagster: DagsterSettings = DagsterSettings()
+
+    @field_validator("timezone")
+    @classmethod
+    def _is_a_zone(cls, name: str) -> str:
+        try:
+            ZoneInfo(name)
+        except (ZoneInfoNotFoundError, ValueError, OSError):
+            cure = suggestion(name, available_timezones()) or ' Use a name such as "America/Chicago".'
+            raise ValueError(f"`{name}` is not a time zone.{cure}") from None
+        return name
+
+    @field_validator("sources")
+    @classmethod
+    def _name_and_serve(cls, sources: dict[str, SourceSettings]) -> dict[str, SourceSettings]:
+        folded = [name.lower() for name in sources]
+        for name in sources:
+            if not re.fullmatch(r"[A-Za-z0-9_]{1,64}", name) or folded.count(name.lower()) > 1:
+                raise ValueError(f"`{name}` must be of letters, digits and _, and differ from the others in lower case")
+        if len({s.thick for s in sources.values() if (s.url or "").startswith("oracle")}) > 1:
+            raise ValueError(
+                "Oracle's driver has one mode for a whole process. Set `thick` alike on all Oracle sources"
+            )
+        return {name: s if s.serves else s.updated(serves=(name.lower(),)) for name, s in sources.items()}
+
+
+def read_settings(root: Path) -> Settings:
+    path = root / SETTINGS_FILE
+    if not path.is_file():
+        raise ProjectError(f"There is no {SETTINGS_FILE} in {root}. Give --project DIR, or make one with `marq init`.")
+    fields = parse_toml(read_text(path, SETTINGS_FILE), SETTINGS_FILE)
+    return declare(Settings, _expanded(fields, Environment(root)), SETTINGS_FILE)
+
+
+def _expanded(value: Any, environment: Environment, setting: str = "") -> Any:
+    if isinstance(value, dict):
+        return {name: _expanded(part, environment, name) for name, part in value.items()}
+    if isinstance(value, list):
+        return [_expanded(part, environment, setting) for part in value]
+    if isinstance(value, str) and setting in _EXPANDED_ON_USE:
+        keep_url_secret(value)
+    elif isinstance(value, str):
+        return environment.expand(value)
+    return value

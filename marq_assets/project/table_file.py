@@ -1,0 +1,130 @@
+"""Reads one table's file."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from sqlglot import exp
+
+from marq_assets.project.declaration import declare, parse_toml, read_text
+from marq_assets.project.errors import ProjectError, suggestion
+from marq_assets.project.headers import HEADERS, FactHeader, Header, ModelHeader, ProcedureHeader, StageHeader
+from marq_assets.project.names import HISTORY_SUFFIX, LANDING_SUFFIX, LEDGER_SCHEMA, WORK_SCHEMA, TableName
+from marq_assets.project.queries import (
+    DUCKDB,
+    column_comments,
+    name_of,
+    parse_condition,
+    parse_query,
+    table_references,
+    with_variables,
+)
+from marq_assets.project.settings import SETTINGS_FILE, Settings
+from marq_assets.project.tables import Model, Procedure, StagedTable, Table, UserCheck
+
+_HEADER = re.compile(r"\s*/\*(.*?)\*/", re.DOTALL)
+_LONGEST_NAME = 55  # PostgreSQL keeps 63 bytes, and marq adds suffixes
+
+
+class TableFile:
+    """A file whose header is valid. Variables are put in later, since a table left out of the graph needs none."""
+
+    def __init__(self, path: Path, settings: Settings) -> None:
+        self.path = path
+        self.place = f"sql/{path.parent.name}/{path.name}"
+        self.name = self._name()
+        text = read_text(path, self.place)
+        found = _HEADER.match(text)
+        if not found:
+            raise ProjectError(f'{self.place}: the file must start with a /* */ comment that holds kind = "...".')
+        self.header = self._header(parse_toml(found[1], self.place), settings)
+        self._body = text[found.end() :]
+        self._lines_above = "\n" * found[0].count("\n")  # so that a parser's line numbers are the file's
+        self._variables = {"first_year": settings.first_year, **self.header.vars, **settings.vars}
+        self._dialect = self.header.dialect or DUCKDB
+
+    def upstream(self) -> frozenset[TableName]:
+        if isinstance(self.header, ProcedureHeader):
+            return frozenset(map(TableName.parse, self.header.depends_on))
+        if isinstance(self.header, StageHeader):
+            return frozenset()
+        unset = dict.fromkeys(re.findall(r"\$(\w+)", self._body.lower()), 0)
+        query = self._query(with_variables(self._body, unset, self.place, self._dialect))
+        lookups = self.header.lookups.values() if isinstance(self.header, FactHeader) else ()
+        return frozenset({*map(name_of, table_references(query)), *(TableName.parse(x.dimension) for x in lookups)})
+
+    def table(self, upstream: frozenset[TableName]) -> Table:
+        """The table, with its columns as written: a model's stars are expanded once its upstream is known."""
+        sql = self._bound(self._body, self.place)
+        common: dict[str, Any] = {
+            "name": self.name,
+            "path": self.path,
+            "sql": sql.strip(),
+            "upstream": upstream,
+            "checks": tuple(self._check(name) for name in self.header.checks),
+        }
+        if isinstance(self.header, ProcedureHeader):
+            if not sql.strip():
+                raise ProjectError(f"{self.place}: there is no SQL after the header. Add the statement to run.")
+            return Procedure(**common, header=self.header, selected=(), comments={})
+        query = self._query(sql)
+        common |= {"query": query, "selected": output_names(query, self.place), "comments": column_comments(query)}
+        if isinstance(self.header, ModelHeader):
+            return Model(**common, header=self.header)
+        assert isinstance(self.header, StageHeader)
+        return StagedTable(**common, header=self.header, **self._source_clauses(self.header))
+
+    def _name(self) -> TableName:
+        name = TableName(self.path.parent.name.lower(), self.path.stem.lower())
+        if not all(re.fullmatch(rf"[a-z0-9_]{{1,{_LONGEST_NAME}}}", part) for part in (name.schema, name.table)):
+            raise ProjectError(f"{self.place}: name folder and file with up to {_LONGEST_NAME} letters, digits and _.")
+        if name.schema in (LEDGER_SCHEMA, WORK_SCHEMA) or name.schema.endswith((LANDING_SUFFIX, HISTORY_SUFFIX)):
+            raise ProjectError(f"{self.place}: marq keeps the schema `{name.schema}` for itself. Rename the folder.")
+        return name
+
+    def _header(self, fields: dict[str, Any], settings: Settings) -> Header:
+        overrides = settings.tables.get(str(self.name), {})
+        for setting, value in overrides.items():
+            merges = isinstance(value, dict) and isinstance(fields.get(setting), dict)
+            fields[setting] = fields[setting] | value if merges else value
+        kind = fields.get("kind")
+        if not isinstance(kind, str) or kind not in HEADERS:
+            cause = f"kind `{kind}` is unknown.{suggestion(str(kind), HEADERS)}" if kind else "`kind` is missing."
+            raise ProjectError(f"{self.place}: {cause} The kinds are: {', '.join(HEADERS)}.")
+        place = f'{self.place} with [tables."{self.name}"] of {SETTINGS_FILE}' if overrides else self.place
+        return declare(HEADERS[kind], fields, place)
+
+    def _bound(self, text: str, place: str) -> str:
+        return with_variables(text, self._variables, place, self._dialect)
+
+    def _query(self, sql: str) -> exp.Query:
+        return parse_query(self._lines_above + sql, self.place, self._dialect)
+
+    def _check(self, name: str) -> UserCheck:
+        check, place = self.header.checks[name], f"{self.place}, check `{name}`"
+        sql = with_variables(check.sql, self._variables, place)
+        query = parse_query(sql, place)
+        reads = frozenset(map(name_of, table_references(query)))
+        return UserCheck(name, check.severity, check.description, sql, query, reads)
+
+    def _source_clauses(self, header: StageHeader) -> dict[str, Any]:
+        clauses: dict[str, str | None] = {"where": None, "delete_log": None}
+        for setting, parse in (("where", parse_condition), ("delete_log", parse_query)):
+            if text := getattr(header, setting):
+                place = f"{self.place}, `{setting}`"
+                clauses[setting] = bound = self._bound(text, place)
+                parse(bound, place, self._dialect)
+        return clauses
+
+
+def output_names(query: exp.Query, place: str) -> tuple[str, ...]:
+    names = []
+    for column in query.selects:
+        if column.find(exp.Columns) or column.is_star:
+            names.append("*")
+        elif isinstance(column, exp.Alias | exp.Column) or (isinstance(column, exp.Subquery) and column.alias):
+            names.append(column.alias_or_name.lower())
+        else:
+            shown = column.sql(DUCKDB, comments=False)
+            raise ProjectError(f"{place}: the column `{shown}` has no name. Give it one with AS.")
+    return tuple(names)
