@@ -51,7 +51,7 @@ _SPELLINGS = {
 _KINDS = {spelling: kind for kind, spellings in _SPELLINGS.items() for spelling in spellings.split()}
 # Names that sqlglot's own dialect reads otherwise than SQL users mean them.
 _COMMON_NAMES = {"float": "double", "float8": "double", "float4": "real", "int2": "smallint", "int8": "bigint"}
-_COMMON_NAMES |= {name: "timestamp" for name in ("datetime2", *(f"datetime2({digits})" for digits in range(8)))}
+_COMMON_NAMES |= dict.fromkeys(("datetime2", *(f"datetime2({digits})" for digits in range(8))), "timestamp")
 _WIDE_INTEGERS = {"UBIGINT": 20, "INT128": MAX_DIGITS}
 
 

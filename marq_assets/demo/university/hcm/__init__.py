@@ -1,0 +1,1 @@
+"""Human resources: the organisation, its people and their careers."""

@@ -1,0 +1,75 @@
+"""The HCM tables."""
+
+from marq_assets.demo.university import people
+from marq_assets.demo.university.catalogue import Table
+
+DESCRIBED = "eff_status C1 descr C30 descrshort C10"
+
+JOB = Table(
+    "ps_job",
+    "emplid C11 empl_rcd I effdt D effseq I",
+    """action C3 action_reason C3 action_dt D per_org C3 hr_status C1 empl_status C1 job_indicator C1 poi_type C5
+    business_unit C5 company C3 paygroup C3 setid_dept C5 deptid C10 setid_location C5 location C10
+    setid_jobcode C5 jobcode C6 position_nbr C8 supervisor_id C11 reports_to C8
+    reg_temp C1 full_part_time C1 empl_type C1 empl_class C3 flsa_status C1 union_cd C3 std_hours N6,2 fte N7,6
+    setid_salary C5 sal_admin_plan C4 grade C3 step I comp_frequency C5 comprate N18,6 annual_rt N18,3
+    hourly_rt N18,6 currency_cd C3 hire_dt D last_hire_dt D termination_dt D last_date_worked D asgn_start_dt D
+    asgn_end_dt D job_entry_dt D dept_entry_dt D position_entry_dt D reg_region C5 shift C1
+    lastupdoprid C30 lastupddttm TS""",
+)
+JOB_BACKUP = JOB.backup()
+ASSIGNMENT = Table(
+    "ps_per_org_asgn",
+    "emplid C11 empl_rcd I",
+    """per_org C3 org_instance_ern I benefit_rcd_nbr I service_dt D cmpny_seniority_dt D business_title C30
+    last_child_upddtm TS""",
+)
+INSTANCE = Table(
+    "ps_per_org_inst", "emplid C11 org_instance_ern I", "per_org C3 poi_type C5 orig_hire_dt D org_inst_srv_dt D"
+)
+PERSONAL = Table(
+    "ps_pers_data_effdt", "emplid C11 effdt D", "sex C1 mar_status C1 highest_educ_lvl C2 ft_student C1 lastupddttm TS"
+)
+ADDRESS = Table(
+    "ps_addresses",
+    "emplid C11 address_type C4 effdt D",
+    """eff_status C1 country C3 address1 C55 address2 C55 address3 C55 address4 C55 city C30 county C30 state C6
+    postal C12 lastupddttm TS""",
+)
+DEPARTMENT = Table(
+    "ps_dept_tbl",
+    "setid C5 deptid C10 effdt D",
+    f"{DESCRIBED} company C3 setid_location C5 location C10 manager_id C11 manager_posn C8 lastupddttm TS",
+)
+JOBCODE = Table(
+    "ps_jobcode_tbl",
+    "setid C5 jobcode C6 effdt D",
+    f"""{DESCRIBED} job_family C6 job_function C3 sal_admin_plan C4 grade C3 manager_level C2 flsa_status C1
+    std_hours N6,2 lastupddttm TS""",
+)
+POSITION = Table(
+    "ps_position_data",
+    "position_nbr C8 effdt D",
+    f"""{DESCRIBED} business_unit C5 deptid C10 jobcode C6 location C10 company C3 reports_to C8 posn_status C1
+    max_head_count I fte N7,6 lastupddttm TS""",
+)
+LOCATION = Table(
+    "ps_location_tbl",
+    "setid C5 location C10 effdt D",
+    f"{DESCRIBED} building C10 address1 C55 city C30 state C6 postal C12 country C3 lastupddttm TS",
+)
+COMPANY = Table("ps_company_tbl", "company C3 effdt D", f"{DESCRIBED} country C3 city C30 state C6")
+ACTION = Table(
+    "ps_action_tbl", "action C3 effdt D", "eff_status C1 action_descr C50 action_descrshort C10 lastupddttm TS"
+)
+REASON = Table(
+    "ps_actn_reason_tbl", "action C3 action_reason C3 effdt D", f"{DESCRIBED} hr_action_type C1 lastupddttm TS"
+)
+SET_CONTROL = Table("ps_set_cntrl_rec", "setcntrlvalue C20 recname C15", "setid C5")
+
+PERSON_TABLES = (people.PERSON, people.NAMES, people.EMAIL, PERSONAL, ADDRESS)
+TABLES = (
+    *PERSON_TABLES,
+    *(JOB, JOB_BACKUP, ASSIGNMENT, INSTANCE),
+    *(DEPARTMENT, JOBCODE, POSITION, LOCATION, COMPANY, ACTION, REASON, SET_CONTROL, people.XLAT),
+)

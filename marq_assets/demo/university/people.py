@@ -1,0 +1,131 @@
+"""The person tables and translate values, of which HCM and Campus Solutions each have their own."""
+
+from collections.abc import Mapping
+from datetime import date
+
+import polars as pl
+
+from marq_assets.demo.university.catalogue import Table
+from marq_assets.demo.university.database import Rows
+from marq_assets.demo.university.dice import Dice, days, padded
+
+PERSON = Table(
+    "ps_person",
+    "emplid C11",
+    "birthdate D birthplace C30 birthcountry C3 birthstate C6 dt_of_death D last_child_upddtm TS",
+)
+NAMES = Table(
+    "ps_names",
+    "emplid C11 name_type C3 effdt D",
+    "eff_status C1 name C50 name_display C50 first_name C30 middle_name C30 last_name C30 lastupddttm TS",
+)
+EMAIL = Table("ps_email_addresses", "emplid C11 e_addr_type C4", "email_addr C70 pref_email_flag C1")
+XLAT = Table(
+    "psxlatitem",
+    "fieldname C18 fieldvalue C4 effdt D",
+    "eff_status C1 xlatlongname C30 xlatshortname C10 lastupddttm TS",
+)
+TABLES = (PERSON, NAMES, EMAIL, XLAT)
+
+ALWAYS = date(1900, 1, 1)
+TOWNS = ("Lakeport", "Elm Grove", "Saint Clair", "Northfield", "Fond du Bois", "Riverton", "Cedar Falls")
+WOMEN = """Ada Amara Beatriz Chloé Deborah Elena Fatima Grace Hana Inés Joan Keiko Laura Maeve Mei Nadia Olivia Priya
+    Renée Ruth Sofia Tamar Uma Wanjiru Yasmin Zoë""".split()  # noqa: SIM905
+MEN = """Aaron André Björn Carlos Daniel Emeka Farid George Hiro Ivan José Kwame Liam Marcus Minh Noah Omar Pavel Rahul
+    Samuel Seán Thomas Victor Wei Yusuf Zane""".split()  # noqa: SIM905
+SURNAMES = """Abara Anderson Baker Bianchi Brown Chen Clark Cohen D'Angelo Davis Dubois Dvořák Evans Fischer García Gupta
+    Haddad Hansen Ito Jackson Johnson Kim Kowalski Larsen Lee López Martin Mensah Miller Moore Müller Murphy N'Diaye
+    Nguyễn Novak Núñez O'Brien O'Connor Okafor Olson Patel Petrov Reyes Rossi Sato Schmidt Silva Singh Smith Smith-Reyes
+    Sørensen Taylor Thompson Vang Walker Wang White Williams Wilson Yılmaz Young Zhang""".split()  # noqa: SIM905, RUF001
+
+
+def introduced(newcomers: pl.DataFrame, dice: Dice) -> pl.DataFrame:
+    """Gives a name to each `emplid`, who has been known `since` a date. The same dice name the same person."""
+    woman = dice.chance("sex", 0.53)
+    return newcomers.with_columns(
+        sex=pl.when(woman).then(pl.lit("F")).otherwise(pl.lit("M")),
+        first_name=pl.when(woman).then(dice.pick("first", WOMEN)).otherwise(dice.pick("first", MEN)),
+        middle_name=pl.when(dice.chance("has middle", 0.4)).then(dice.pick("middle", list("ABCEJLMRT"))),
+        last_name=dice.pick("last", SURNAMES),
+        eff_status=pl.lit("A"),
+    )
+
+
+def person_rows(people: pl.DataFrame, dice: Dice, day: date) -> Rows:
+    """`people` are introduced, and have the `age` at which they came."""
+    born = people.with_columns(
+        birthdate=pl.col("since") - days(pl.col("age") * 365 + dice.between("birthday", 0, 364)),
+        birthplace=pl.when(dice.chance("has birthplace", 0.3)).then(dice.pick("birthplace", TOWNS)),
+        birthcountry=dice.weighted("country", {"USA": 70, " ": 18, "IND": 4, "CHN": 4, "MEX": 2, "DEU": 2}),
+        last_child_upddtm=entered(pl.col("since"), dice, day),
+    )
+    return {PERSON: born, NAMES: _names(people, dice, day), EMAIL: _emails(people, dice)}
+
+
+def entered(effdt: pl.Expr, dice: Dice, day: date) -> pl.Expr:
+    return dice.office_hours(effdt.clip(upper_bound=day))
+
+
+def spelled(names: pl.DataFrame) -> pl.DataFrame:
+    given = pl.concat_str("first_name", pl.col("middle_name").replace(" ", None), separator=" ", ignore_nulls=True)
+    return names.with_columns(
+        name=pl.col("last_name") + "," + given, name_display=pl.col("first_name") + " " + pl.col("last_name")
+    )
+
+
+def _names(people: pl.DataFrame, dice: Dice, day: date) -> pl.DataFrame:
+    late = pl.when(dice.chance("named late", 0.03)).then(pl.col("since") + days(9)).clip(upper_bound=day)
+    first = people.with_columns(name_type=pl.lit("PRI"), effdt=pl.coalesce(late, "since"))
+    preferred = first.filter(dice.chance("prefers", 0.12)).with_columns(
+        name_type=pl.lit("PRF"), first_name=pl.col("first_name").str.head(3)
+    )
+    changed = (
+        first.filter(dice.chance("renamed", 0.08))
+        .with_columns(
+            effdt=pl.col("effdt") + days(dice.between("renamed on", 100, 3000)),
+            last_name=dice.pick("new last", SURNAMES),
+        )
+        .filter(pl.col("effdt") <= day)
+    )
+    return spelled(pl.concat([first, preferred, changed])).with_columns(lastupddttm=entered(pl.col("effdt"), dice, day))
+
+
+def _emails(people: pl.DataFrame, dice: Dice) -> pl.DataFrame:
+    letters = (pl.col("first_name") + "." + pl.col("last_name")).str.normalize("NFKD").str.to_lowercase()
+    mailbox = letters.str.replace_all("[^a-z.]", "") + padded(pl.col("emplid").cast(pl.Int64), 2)
+    reachable = people.filter(dice.chance("has e-mail", 0.95))
+    work = reachable.with_columns(
+        e_addr_type=pl.when(pl.col("age") < 20).then(pl.lit("CAMP")).otherwise(pl.lit("BUSN")),
+        email_addr=mailbox + "@example.edu",
+        pref_email_flag=dice.weighted("work preferred", {"Y": 97, "N": 3}),
+    )
+    home = reachable.filter(dice.chance("has home e-mail", 0.35)).with_columns(
+        e_addr_type=pl.lit("HOME"),
+        email_addr=mailbox + "@example.org",
+        pref_email_flag=dice.weighted("home preferred", {"Y": 4, "N": 96}),
+    )
+    return pl.concat([work, home])
+
+
+def setup_rows(rows: pl.DataFrame, effdt: date = ALWAYS) -> pl.DataFrame:
+    """Completes setup rows that have a `descr`. Those without a date or a status have always been active."""
+    dated = pl.concat([pl.DataFrame(schema={"effdt": pl.Date, "eff_status": pl.String}), rows], how="diagonal")
+    return dated.with_columns(
+        pl.col("effdt").fill_null(effdt),
+        pl.col("eff_status").fill_null("A"),
+        descrshort=pl.col("descr").str.head(10).str.strip_chars(),
+        lastupddttm=pl.when(pl.col("effdt").is_not_null()).then(
+            pl.col("effdt").cast(pl.Datetime("us")) - pl.duration(days=21, hours=-10)
+        ),
+    )
+
+
+def codes(text: str) -> dict[str, str]:
+    """Reads "A Active, I Inactive"."""
+    return dict(entry.strip().split(" ", 1) for entry in text.split(","))
+
+
+def translate_rows(fields: Mapping[str, str]) -> pl.DataFrame:
+    values = [(field, *value) for field, text in fields.items() for value in codes(text).items()]
+    rows = setup_rows(pl.DataFrame(values, ["fieldname", "fieldvalue", "descr"], orient="row"))
+    return rows.rename({"descr": "xlatlongname", "descrshort": "xlatshortname"})

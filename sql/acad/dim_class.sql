@@ -1,0 +1,27 @@
+/*
+kind = "dimension"
+description = "One row per class section in a term."
+key = ["stage_source", "strm", "class_nbr"]
+slice = ["stage_source", "strm", "class_nbr"]
+*/
+select
+    stage_source,                                       -- Source that the row came from
+    strm,                                               -- Term code; each site has its own scheme
+    class_nbr,                                          -- Class number, unique within a term
+    crse_id,                                            -- Course
+    crse_offer_nbr,                                     -- Offering of the course
+    session_code,                                       -- Session within the term
+    class_section,                                      -- Section
+    nullif(subject, ' ') as subject,                    -- Subject
+    nullif(trim(catalog_nbr), '') as catalog_nbr,       -- Catalogue number, without its padding
+    nullif(descr, ' ') as descr,                        -- Title
+    nullif(ssr_component, ' ') as ssr_component,        -- Component, such as lecture or laboratory
+    nullif(class_stat, ' ') as class_stat,              -- A active, S stopped, T tentative, X cancelled
+    nullif(acad_group, ' ') as acad_group,              -- School or college
+    nullif(acad_org, ' ') as acad_org,                  -- Academic department
+    nullif(campus, ' ') as campus,                      -- Campus
+    nullif(instruction_mode, ' ') as instruction_mode,  -- How the class is taught
+    enrl_cap,                                           -- Seats
+    start_dt,                                           -- First day of the class
+    end_dt                                              -- Last day of the class
+from ps.ps_class_tbl

@@ -1,0 +1,18 @@
+/*
+kind = "dimension"
+description = "One row per version of an academic programme."
+key = ["stage_source", "institution", "acad_prog"]
+effective = "effdt"
+*/
+select
+    stage_source,                             -- Source that the row came from
+    institution,                              -- Institution
+    acad_prog,                                -- Programme
+    effdt,                                    -- First day on which the row is in force
+    nullif(eff_status, ' ') as eff_status,    -- A active, I inactive
+    nullif(descr, ' ') as descr,              -- Name
+    nullif(acad_career, ' ') as acad_career,  -- Career, such as UGRD or GRAD
+    nullif(acad_group, ' ') as acad_group,    -- School or college
+    nullif(acad_org, ' ') as acad_org,        -- Academic department
+    nullif(cip_code, ' ') as cip_code         -- Code in the Classification of Instructional Programs
+from ps.ps_acad_prog_tbl

@@ -1,0 +1,15 @@
+/*
+kind = "dimension"
+description = "One row per version of a legal entity in PeopleSoft."
+key = ["stage_source", "company"]
+effective = "effdt"
+*/
+select
+    stage_source,                           -- Source that the row came from
+    company,                                -- Legal entity
+    effdt,                                  -- First day on which the row is in force
+    nullif(eff_status, ' ') as eff_status,  -- A active, I inactive
+    nullif(descr, ' ') as descr,            -- Name
+    nullif(descrshort, ' ') as descrshort,  -- Short name
+    nullif(country, ' ') as country         -- Country
+from ps.ps_company_tbl

@@ -1,0 +1,29 @@
+/*
+kind = "dimension"
+description = "One row per version of a department. One code can be two departments in two sets."
+key = ["stage_source", "setid", "deptid"]
+effective = "effdt"
+overwrite = ["current_descr"]
+
+[checks.no_overlapping_versions]
+severity = "error"
+sql = """
+select stage_source, setid, deptid, effective_from, effective_to
+from dm.dim_department
+where effective_from < effective_to
+qualify effective_to > lead(effective_from) over (partition by stage_source, setid, deptid order by effective_from)
+"""
+*/
+select
+    stage_source,                           -- Source that the row came from
+    setid,                                  -- Set that the code belongs to
+    deptid,                                 -- Department
+    effdt,                                  -- First day on which the row is in force
+    nullif(eff_status, ' ') as eff_status,  -- A active, I inactive
+    nullif(descr, ' ') as descr,            -- Name at the time
+    nullif(descr, ' ') as current_descr,    -- Today's name, on every version
+    nullif(descrshort, ' ') as descrshort,  -- Short name
+    nullif(company, ' ') as company,        -- Legal entity
+    nullif(location, ' ') as location,      -- Work location
+    nullif(manager_id, ' ') as manager_id   -- Manager's ID
+from ps.ps_dept_tbl

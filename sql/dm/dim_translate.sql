@@ -1,0 +1,15 @@
+/*
+kind = "dimension"
+description = "One row per version of a PeopleSoft short code. Join to it to spell out a column such as empl_status."
+key = ["stage_source", "fieldname", "fieldvalue"]
+effective = "effdt"
+*/
+select
+    stage_source,                                -- Source that the row came from
+    fieldname,                                   -- Field that holds the code
+    fieldvalue,                                  -- The code
+    effdt,                                       -- First day on which the row is in force
+    nullif(eff_status, ' ') as eff_status,       -- A active, I inactive
+    nullif(xlatlongname, ' ') as xlatlongname,   -- What the code means
+    nullif(xlatshortname, ' ') as xlatshortname  -- The same, in short
+from ps.psxlatitem

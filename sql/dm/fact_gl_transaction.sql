@@ -1,0 +1,63 @@
+/*
+kind = "fact"
+description = "One row per IFS ledger row."
+key = ["stage_source", "objid"]
+year = "reporting_date"
+slice = ["stage_source", "objid"]
+
+[lookups]
+reporting_date_key = { dimension = "dm.dim_calendar", on = ["reporting_date"] }
+company_key = { dimension = "dm.dim_ledger_company", on = ["stage_source", "company"] }
+account_key = { dimension = "dm.dim_account", on = ["stage_source", "company", "account"] }
+cost_center_key = { dimension = "dm.dim_cost_center", on = ["stage_source", "company", "code_b"] }
+
+[checks.vouchers_balance]
+sql = """
+select stage_source, company, voucher_type, accounting_year, voucher_no, sum(amount) as difference
+from dm.fact_gl_transaction
+group by stage_source, company, voucher_type, accounting_year, voucher_no
+having sum(amount) <> 0
+"""
+
+# A reorganisation in IFS gives rows new OBJIDs, so the voucher's own key must stay unique too.
+[checks.no_doubled_rows]
+sql = """
+select stage_source, company, voucher_type, accounting_year, voucher_no, row_no, count(*) as copies
+from dm.fact_gl_transaction
+group by stage_source, company, voucher_type, accounting_year, voucher_no, row_no
+having count(*) > 1
+"""
+
+[checks.few_unknown_members]
+sql = """
+with posting as (
+    select stage_source, case when -1 in (reporting_date_key, company_key, account_key) then 1 else 0 end as unknown_ind
+    from dm.fact_gl_transaction
+)
+select stage_source, sum(unknown_ind) as unknown_rows, count(*) as all_rows
+from posting
+group by stage_source
+having sum(unknown_ind) > 0.01 * count(*)
+"""
+*/
+select
+    stage_source,       -- Source that the row came from
+    objid,              -- Row's identity in IFS; letter case matters
+    objversion,         -- Row's version in IFS
+    company,            -- Legal entity
+    voucher_type,       -- Voucher type
+    accounting_year,    -- Accounting year
+    voucher_no,         -- Voucher number, within company, type and year
+    row_no,             -- Row of the voucher
+    accounting_period,  -- Period of the accounting year
+    voucher_date,       -- Date of the voucher
+    reporting_date,     -- Day that the row is reported under
+    account,            -- Account
+    code_b,             -- Code part B, taken to be the cost centre
+    trans_code,         -- Kind of transaction
+    text,               -- Text of the row
+    currency_code,      -- Currency of the transaction
+    debit_amount,       -- Debit; 0 on a credit
+    credit_amount,      -- Credit; 0 on a debit
+    amount              -- Debit less credit, in the company's currency
+from dw.gl_transaction

@@ -1,0 +1,40 @@
+/*
+kind = "table"
+description = """
+One row per living student or graduate with an e-mail address on the run's date, for a mentoring platform."""
+key = ["stage_source", "emplid"]
+export = { path = "feeds/mentoring.csv" }
+*/
+with program as (
+    select stage_source, emplid, effdt, acad_career, acad_prog, acad_plan, prog_status
+    from dw.student_program
+    where prog_status in ('AC', 'CM') and effdt <= current_date and effective_to > current_date
+    qualify row_number() over (
+        partition by stage_source, emplid
+        order by case when prog_status = 'AC' then 0 else 1 end, effdt desc, acad_career, stdnt_car_nbr
+    ) = 1
+)
+
+select
+    program.stage_source,   -- Source that the row came from
+    program.emplid,         -- Person's ID
+    case when program.prog_status = 'AC' then 'student' else 'graduate' end as role,  -- student or graduate
+    person.first_name,      -- First name
+    person.last_name,       -- Last name
+    person.email_addr,      -- E-mail address
+    person.city,            -- Home city
+    person.state,           -- Home state or province
+    person.country,         -- Home country
+    program.acad_career,    -- Career, such as UGRD or GRAD
+    program.acad_prog,      -- Active programme, or else the latest one completed
+    program.acad_plan,      -- Its first plan, usually the major
+    case
+        when program.prog_status = 'CM' then cast(year(program.effdt) as integer)
+    end as graduation_year  -- Year in which a graduate completed it
+from program
+inner join dw.person_history as person
+    on person.stage_source = program.stage_source
+    and person.emplid = program.emplid
+    and (person.effdt <= current_date or person.first_ind = 1)
+    and person.effective_to > current_date
+where person.email_addr is not null and person.dt_of_death is null

@@ -1,0 +1,20 @@
+/*
+kind = "stage"
+description = "One row per department and effective date."
+source = "hcm"
+key = ["setid", "deptid", "effdt"]
+
+[types]
+effdt = "date"
+*/
+select
+    setid,       -- Set that the code belongs to
+    deptid,      -- Department
+    effdt,       -- First day on which the row is in force
+    eff_status,  -- A active, I inactive
+    descr,       -- Name
+    descrshort,  -- Short name
+    company,     -- Legal entity
+    location,    -- Work location
+    manager_id   -- Manager's ID
+from ps_dept_tbl
