@@ -1,0 +1,3 @@
+from marq_assets.cli.main import main
+
+main()
