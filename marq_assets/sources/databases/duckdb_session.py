@@ -1,0 +1,130 @@
+"""A DuckDB file, as a source."""
+
+import re
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import duckdb
+import pyarrow as pa
+import sqlglot
+from sqlglot import exp
+
+from marq_assets.dialects import Rendered
+from marq_assets.project.types import TEXT, Kind, SqlType
+from marq_assets.sources.base import MissingTableError, SourceError, TransientError
+from marq_assets.sources.databases.columns import Field, SourceColumn, decimal_column
+from marq_assets.sources.databases.queries import Query, no_rows
+from marq_assets.sources.databases.session import Batches, IndexPart, Session, gathered
+
+# The file's own name could equal a schema's, which makes `schema.table` ambiguous.
+_CATALOGUE = "marq_source"
+_VECTOR_ROWS = 2048
+_MEMORY_LIMIT = "1GB"
+_LOCKED = re.compile("Could not set lock|used by another process|already open|already attached")
+_MISSING = re.compile(r"(Table|Schema) with name .* does not exist|Catalog .* does not exist")
+_WIDE_INTEGERS = ("hugeint", "uhugeint", "bignum")
+
+
+class DuckdbSession(Session):
+    errors = (duckdb.Error, pa.ArrowException, OSError)  # in mid-stream, DuckDB's errors come through Arrow
+    _connection: duckdb.DuckDBPyConnection | None = None
+
+    def open(self) -> None:
+        path = self.spelling.text(str(self.address.file))
+        self._spill = TemporaryDirectory(prefix="marq-source-")
+        settings: dict[str, Any] = {
+            "autoinstall_known_extensions": False,
+            "python_enable_replacements": False,  # or a missing table could resolve to a Python variable
+            "memory_limit": _MEMORY_LIMIT,
+            "temp_directory": self._spill.name,
+        }
+        self._connection = duckdb.connect(config=settings)
+        self._run(f"attach {path} as {_CATALOGUE} (read_only, type duckdb); use {_CATALOGUE}")
+        self._run("set timezone = 'UTC'; set enable_progress_bar = false")
+
+    def close(self) -> None:
+        if self._connection:
+            self._connection.close()
+            self._spill.cleanup()
+
+    def sort(self, error: Exception) -> type[SourceError]:
+        if _LOCKED.search(str(error)) or _timed_out(error):
+            return TransientError
+        return MissingTableError if _MISSING.search(str(error)) else SourceError
+
+    def explain(self, error: Exception) -> str:
+        if _timed_out(error):
+            return f"the query passed the source's `timeout` of {self.timeout} seconds"
+        if _LOCKED.search(str(error)):
+            return f"another program has {self.address.url.database} open for writing. Close it there. {error}"
+        return super().explain(error)
+
+    def describe(self, query: Rendered) -> list[SourceColumn]:
+        return [_column(name, type_) for name, type_, *_ in self._run(f"describe {no_rows(query)}").fetchall()]
+
+    def batches(self, query: Query) -> Batches:
+        assert self._connection
+        with self._deadline(), closing(self._connection.sql(query.sql).to_arrow_reader(_VECTOR_ROWS)) as reader:
+            yield from gathered(map(pa.table, reader), [field.name for field in query.fields])
+
+    def default_schema(self) -> str:
+        return "main"
+
+    def table_names(self, schema: str) -> list[str]:
+        sql = "select table_name from information_schema.tables where table_catalog = ? and lower(table_schema) = ?"
+        return [name for (name,) in self._run(sql, _CATALOGUE, schema.lower()).fetchall()]
+
+    def indexes(self, schema: str, table: str) -> list[IndexPart]:
+        here = "database_name = ? and lower(schema_name) = ? and table_name = ?"
+        place = (_CATALOGUE, schema.lower(), table)
+        constraints = f"""
+            select constraint_index, unnest(constraint_column_names) from (
+                from duckdb_constraints() where {here} and constraint_type in ('PRIMARY KEY', 'UNIQUE')
+                order by constraint_type, constraint_index)"""
+        parts = [IndexPart(number, True, column) for number, column in self._run(constraints, *place).fetchall()]
+        created = f"select index_name, is_unique, sql from duckdb_indexes() where {here} order by index_name"
+        for name, unique, sql in self._run(created, *place).fetchall():
+            for part in sqlglot.parse_one(sql, "duckdb").find_all(exp.Ordered):
+                parts.append(IndexPart(name, unique, part.this.name if isinstance(part.this, exp.Column) else None))
+        return parts
+
+    def hash_version(self, fields: Sequence[Field]) -> str:
+        """Only the text of floats and of nested values is DuckDB's own choice."""
+        own_choice = any(f.type.family == "float" or (f.loose and f.type == TEXT) for f in fields)
+        return duckdb.__version__ if own_choice else ""
+
+    def _run(self, sql: str, *parameters: object) -> duckdb.DuckDBPyConnection:
+        assert self._connection
+        return self._connection.execute(sql, parameters or None)
+
+    @contextmanager
+    def _deadline(self) -> Iterator[None]:
+        assert self._connection
+        timer = threading.Timer(self.timeout or 0, self._connection.interrupt)
+        if self.timeout:
+            timer.daemon = True
+            timer.start()
+        try:
+            yield
+        finally:
+            timer.cancel()
+
+
+def _timed_out(error: Exception) -> bool:
+    return isinstance(error, duckdb.InterruptException) or str(error).upper().startswith("INTERRUPT")
+
+
+def _column(name: str, spelled: str) -> SourceColumn:
+    native = spelled.lower()
+    if native in _WIDE_INTEGERS:  # Arrow would call them 38 digits wide, whatever they hold
+        return decimal_column(name, native, 39, 0)
+    if native in ("time", "time_ns"):  # 24:00:00 is no time of day in polars
+        return SourceColumn(name, native, SqlType(Kind.TIME), loose=True)
+    try:
+        type_ = TEXT if native == "bit" else SqlType.parse(spelled, "duckdb")
+    except ValueError:
+        type_ = TEXT
+    return SourceColumn(name, native, type_, loose=type_ == TEXT and native != "varchar")
