@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+DESCRIBED = "eff_status C1 descr C30 descrshort C10"
+
 _TYPES = {"C": "varchar({})", "I": "integer", "N": "decimal({})", "D": "date", "T": "timestamp"}
 _PEOPLESOFT_EMPTY = {"C": "' '", "I": "0", "N": "0"}
 

@@ -1,6 +1,6 @@
 """One simulated source: a DuckDB file that is written a frame at a time."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,6 +10,7 @@ import duckdb
 import polars as pl
 
 from marq_assets.demo.university.catalogue import Table
+from marq_assets.demo.university.world import World
 from marq_assets.project.errors import MarqError
 
 Rows = Mapping[Table, pl.DataFrame]
@@ -17,6 +18,8 @@ Rows = Mapping[Table, pl.DataFrame]
 
 @dataclass(frozen=True)
 class Happening:
+    """A counted fact, which reads as "3 job rows deleted"."""
+
     source: str
     table: str
     what: str
@@ -27,6 +30,7 @@ class Happening:
 class Database:
     source: str
     connection: duckdb.DuckDBPyConnection
+    world: World
     happenings: list[Happening] = field(default_factory=list)
 
     def tell(self, table: Table, what: str, rows: int) -> None:
@@ -34,17 +38,18 @@ class Database:
             self.happenings.append(Happening(self.source, table.name, what, rows))
 
     @contextmanager
-    def creating(self, tables: Iterable[Table]) -> Iterator[None]:
+    def creating(self, tables: Sequence[Table]) -> Iterator[None]:
         """Makes the tables, and indexes them once they are filled."""
-        self.connection.execute("create schema sysadm; use sysadm")
+        self.connection.execute("create schema sysadm; use sysadm; begin")
         for table in tables:
             self.connection.execute(table.definition())
+        self.connection.commit()
         yield
         for table in tables:
-            self.connection.execute(f"create unique index {table.name} on {table.name} ({', '.join(table.key)})")
+            self.connection.execute(f"create unique index {table.name} on {table.name} ({_listed(table.key)})")
 
     def frame(self, sql: str, *values: object) -> pl.DataFrame:
-        rows = self.connection.execute(sql, values).pl()
+        rows = pl.DataFrame(self.connection.sql(sql, params=values).to_arrow_table())
         return rows.with_columns(pl.selectors.decimal().cast(pl.Float64))
 
     def value(self, sql: str, *values: object) -> Any:
@@ -52,29 +57,60 @@ class Database:
         rows = self.connection.execute(sql, values).fetchall()
         return rows[0][0] if rows else None
 
+    def size(self, table: Table) -> int:
+        return int(self.value(f"select count(*) from {table.name}"))
+
+    def sample(self, table: Table, name: str, count: int, where: str = "true", *values: object) -> pl.DataFrame:
+        """Up to `count` of the rows `t` that match, drawn by today's lot of this name."""
+        if not count:
+            return self.frame(f"select {_listed(table.columns)} from {table.name} limit 0")
+        keys = self.frame(
+            f"""select {_listed(table.key)} from {table.name} t where {where}
+            order by md5(concat_ws('/', ?, {_listed(table.key)})) limit {count}""",
+            *values,
+            f"{self.world.seed}/{self.world.day}/{name}",
+        )
+        return self.matching(table, keys)
+
+    def matching(self, table: Table, keys: pl.DataFrame) -> pl.DataFrame:
+        """The rows that equal one of `keys` in all of its columns, in the order of the table's key."""
+        self._offer(keys)
+        return self.frame(
+            f"""select {_listed(table.columns)} from {table.name} t semi join f on {_same(keys.columns)}
+            order by {_listed(table.key)}"""
+        )
+
     def insert(self, table: Table, rows: pl.DataFrame) -> int:
-        """Writes those of the frame's columns that the table has."""
+        """Writes those of the frame's columns that the table has. After the founding, a key in use is left as it is."""
         cells = _cells(table, rows)
-        names = ", ".join(f'"{column}"' for column in cells)
-        return self._write(f"insert into {table.name} ({names}) select {', '.join(cells.values())} from f", table, rows)
+        sql = f"insert into {table.name} ({_listed(cells)}) select {', '.join(cells.values())} from f"
+        if self.world.day == self.world.founded:
+            return self._write(sql, table, rows)
+        distinct = rows.unique(table.key, keep="first", maintain_order=True)
+        return self._write(f"{sql} anti join {table.name} t on {_same(table.key)}", table, distinct)
 
     def insert_all(self, rows: Rows) -> None:
         for table, frame in rows.items():
             self.insert(table, frame)
 
-    def update(self, table: Table, rows: pl.DataFrame) -> int:
-        cells = _cells(table, rows)
-        changes = ", ".join(f'"{column}" = {cell}' for column, cell in cells.items() if column not in table.key)
-        return self._write(f"update {table.name} t set {changes} from f where {_same_key(table)}", table, rows)
+    def update(self, table: Table, rows: pl.DataFrame, **changes: pl.Expr) -> int:
+        """Sets columns outside the key, on the rows that have these keys."""
+        changed = rows.with_columns(**changes).select(*table.key, *changes)
+        cells = _cells(table, changed)
+        assignments = ", ".join(f'"{column}" = {cells[column]}' for column in changes)
+        return self._write(f"update {table.name} t set {assignments} from f where {_same(table.key)}", table, changed)
 
-    def delete(self, table: Table, rows: pl.DataFrame) -> int:
-        return self._write(f"delete from {table.name} t using f where {_same_key(table)}", table, rows)
+    def delete(self, table: Table, rows: pl.DataFrame, on: Sequence[str] = ()) -> int:
+        return self._write(f"delete from {table.name} t using f where {_same(on or table.key)}", table, rows)
 
     def _write(self, sql: str, table: Table, rows: pl.DataFrame) -> int:
         if rows.is_empty():
             return 0
-        self.connection.register("f", rows.select(list(_cells(table, rows))).rechunk().to_arrow())
+        self._offer(rows.select(column for column in rows.columns if column in table.columns))
         return int(self.value(sql))
+
+    def _offer(self, rows: pl.DataFrame) -> None:
+        self.connection.register("f", rows.rechunk().to_arrow())
 
 
 def _cells(table: Table, rows: pl.DataFrame) -> dict[str, str]:
@@ -87,8 +123,12 @@ def _cells(table: Table, rows: pl.DataFrame) -> dict[str, str]:
     }
 
 
-def _same_key(table: Table) -> str:
-    return " and ".join(f"t.{column} = f.{column}" for column in table.key)
+def _listed(columns: Iterable[str]) -> str:
+    return ", ".join(f'"{column}"' for column in columns)
+
+
+def _same(columns: Iterable[str]) -> str:
+    return " and ".join(f't."{column}" = f."{column}"' for column in columns)
 
 
 def file_of(folder: Path, source: str) -> Path:
@@ -96,11 +136,11 @@ def file_of(folder: Path, source: str) -> Path:
 
 
 @contextmanager
-def opened(folder: Path, source: str) -> Iterator[Database]:
+def opened(folder: Path, source: str, world: World) -> Iterator[Database]:
     path = file_of(folder, source)
     try:
         connection = duckdb.connect(path, config={"memory_limit": "1500MB"})
     except (duckdb.IOException, duckdb.ConnectionException) as error:
         raise MarqError(f"Cannot write to {path}: {error}. Close whatever has it open, and try again.") from error
     with connection:
-        yield Database(source, connection)
+        yield Database(source, connection, world)

@@ -18,6 +18,10 @@ def padded(number: pl.Expr, width: int) -> pl.Expr:
     return number.cast(pl.String).str.zfill(width)
 
 
+def either(condition: pl.Expr, yes: str, no: str) -> pl.Expr:
+    return pl.when(condition).then(pl.lit(yes)).otherwise(pl.lit(no))
+
+
 def nth(values: Sequence[Any], index: pl.Expr) -> pl.Expr:
     return pl.lit(pl.Series(values)).gather(index)
 

@@ -7,7 +7,7 @@ import polars as pl
 
 from marq_assets.demo.university.catalogue import Table
 from marq_assets.demo.university.database import Rows
-from marq_assets.demo.university.dice import Dice, days, padded
+from marq_assets.demo.university.dice import Dice, days, either, padded
 
 PERSON = Table(
     "ps_person",
@@ -20,46 +20,69 @@ NAMES = Table(
     "eff_status C1 name C50 name_display C50 first_name C30 middle_name C30 last_name C30 lastupddttm TS",
 )
 EMAIL = Table("ps_email_addresses", "emplid C11 e_addr_type C4", "email_addr C70 pref_email_flag C1")
+PERSONAL = Table(
+    "ps_pers_data_effdt", "emplid C11 effdt D", "sex C1 mar_status C1 highest_educ_lvl C2 ft_student C1 lastupddttm TS"
+)
+ADDRESS = Table(
+    "ps_addresses",
+    "emplid C11 address_type C4 effdt D",
+    """eff_status C1 country C3 address1 C55 address2 C55 address3 C55 address4 C55 city C30 county C30 state C6
+    postal C12 lastupddttm TS""",
+)
 XLAT = Table(
     "psxlatitem",
     "fieldname C18 fieldvalue C4 effdt D",
     "eff_status C1 xlatlongname C30 xlatshortname C10 lastupddttm TS",
 )
-TABLES = (PERSON, NAMES, EMAIL, XLAT)
+TABLES = (PERSON, NAMES, EMAIL, PERSONAL, ADDRESS, XLAT)
 
 ALWAYS = date(1900, 1, 1)
 TOWNS = ("Lakeport", "Elm Grove", "Saint Clair", "Northfield", "Fond du Bois", "Riverton", "Cedar Falls")
+_STREETS = ("Maple Street", "Lake Drive", "St. Mary's Road", "Prospect Avenue", "Mill Lane", "Orchard Way")
 WOMEN = """Ada Amara Beatriz Chloé Deborah Elena Fatima Grace Hana Inés Joan Keiko Laura Maeve Mei Nadia Olivia Priya
     Renée Ruth Sofia Tamar Uma Wanjiru Yasmin Zoë""".split()  # noqa: SIM905
 MEN = """Aaron André Björn Carlos Daniel Emeka Farid George Hiro Ivan José Kwame Liam Marcus Minh Noah Omar Pavel Rahul
     Samuel Seán Thomas Victor Wei Yusuf Zane""".split()  # noqa: SIM905
-SURNAMES = """Abara Anderson Baker Bianchi Brown Chen Clark Cohen D'Angelo Davis Dubois Dvořák Evans Fischer García Gupta
+SURNAMES = """Abara Anderson Baker Bianchi Brown Chen Clark Cohen D'Angelo Davis Dubois Dvořák Evans Fischer García
     Haddad Hansen Ito Jackson Johnson Kim Kowalski Larsen Lee López Martin Mensah Miller Moore Müller Murphy N'Diaye
     Nguyễn Novak Núñez O'Brien O'Connor Okafor Olson Patel Petrov Reyes Rossi Sato Schmidt Silva Singh Smith Smith-Reyes
     Sørensen Taylor Thompson Vang Walker Wang White Williams Wilson Yılmaz Young Zhang""".split()  # noqa: SIM905, RUF001
 
 
-def introduced(newcomers: pl.DataFrame, dice: Dice) -> pl.DataFrame:
-    """Gives a name to each `emplid`, who has been known `since` a date. The same dice name the same person."""
+def person_rows(newcomers: pl.DataFrame, dice: Dice, day: date, ages: tuple[int, int] = (22, 44)) -> Rows:
+    """Describes each `emplid`, who came at one of `ages` and is known `since`. The same dice make the same person."""
     woman = dice.chance("sex", 0.53)
-    return newcomers.with_columns(
-        sex=pl.when(woman).then(pl.lit("F")).otherwise(pl.lit("M")),
+    people = newcomers.select("emplid", "since").with_columns(
+        age=dice.between("age", *ages),
+        sex=either(woman, "F", "M"),
         first_name=pl.when(woman).then(dice.pick("first", WOMEN)).otherwise(dice.pick("first", MEN)),
         middle_name=pl.when(dice.chance("has middle", 0.4)).then(dice.pick("middle", list("ABCEJLMRT"))),
         last_name=dice.pick("last", SURNAMES),
         eff_status=pl.lit("A"),
+        effdt="since",
+        lastupddttm=entered(pl.col("since"), dice, day),
     )
-
-
-def person_rows(people: pl.DataFrame, dice: Dice, day: date) -> Rows:
-    """`people` are introduced, and have the `age` at which they came."""
     born = people.with_columns(
         birthdate=pl.col("since") - days(pl.col("age") * 365 + dice.between("birthday", 0, 364)),
         birthplace=pl.when(dice.chance("has birthplace", 0.3)).then(dice.pick("birthplace", TOWNS)),
         birthcountry=dice.weighted("country", {"USA": 70, " ": 18, "IND": 4, "CHN": 4, "MEX": 2, "DEU": 2}),
-        last_child_upddtm=entered(pl.col("since"), dice, day),
+        last_child_upddtm="lastupddttm",
     )
-    return {PERSON: born, NAMES: _names(people, dice, day), EMAIL: _emails(people, dice)}
+    young = pl.col("age") < 22
+    education = dice.weighted("education", {"A": 8, "C": 17, "G": 30, "I": 22, "K": 23})
+    personal = people.filter(dice.chance("has personal data", 0.98)).with_columns(
+        sex=pl.when(dice.chance("sex withheld", 0.02)).then(dice.pick("withheld as", ["U", "X"])).otherwise("sex"),
+        mar_status=pl.when(young).then(pl.lit("S")).otherwise(dice.weighted("marital", {"S": 4, "M": 5, "U": 1})),
+        highest_educ_lvl=pl.when(young).then(pl.lit("C")).otherwise(education),
+        ft_student=either(young, "Y", "N"),
+    )
+    return {
+        PERSON: born,
+        NAMES: _names(people, dice, day),
+        EMAIL: _emails(people, dice),
+        PERSONAL: personal,
+        ADDRESS: _addresses(people, dice, day),
+    }
 
 
 def entered(effdt: pl.Expr, dice: Dice, day: date) -> pl.Expr:
@@ -105,6 +128,25 @@ def _emails(people: pl.DataFrame, dice: Dice) -> pl.DataFrame:
         pref_email_flag=dice.weighted("home preferred", {"Y": 4, "N": 96}),
     )
     return pl.concat([work, home])
+
+
+def _addresses(known: pl.DataFrame, dice: Dice, day: date) -> pl.DataFrame:
+    home = known.with_columns(address_type=pl.lit("HOME"))
+    moved = home.filter(dice.chance("moved", 0.3)).with_columns(
+        effdt=pl.col("since") + days(dice.between("moved on", 200, 4000))
+    )
+    mail = home.filter(dice.chance("has mail address", 0.1)).with_columns(address_type=pl.lit("MAIL"))
+    dice = dice.on("emplid", "address_type", "effdt")
+    return pl.concat([home, mail, moved.filter(pl.col("effdt") <= day)]).with_columns(
+        country=pl.lit("USA"),
+        address1=pl.format("{} {}", dice.between("house", 1, 2999), dice.pick("street", _STREETS)),
+        address2=pl.when(dice.chance("flat", 0.2)).then(pl.format("Apt {}", dice.between("flat number", 1, 40))),
+        city=dice.pick("town", TOWNS),
+        county=pl.lit("Lake"),
+        state=pl.lit("WI"),
+        postal=padded(dice.between("postal", 53000, 53099), 5),
+        lastupddttm=entered(pl.col("effdt"), dice, day),
+    )
 
 
 def setup_rows(rows: pl.DataFrame, effdt: date = ALWAYS) -> pl.DataFrame:

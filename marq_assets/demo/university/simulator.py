@@ -6,17 +6,22 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
-from marq_assets.demo.university import people
+from marq_assets.demo.university import ledger
+from marq_assets.demo.university.campus import registrar
+from marq_assets.demo.university.campus import tables as campus_tables
 from marq_assets.demo.university.database import Happening, file_of, opened
 from marq_assets.demo.university.hcm import history as hcm_history
 from marq_assets.demo.university.hcm import tables as hcm_tables
 from marq_assets.demo.university.hcm.entities import entities
+from marq_assets.demo.university.payroll import runs
+from marq_assets.demo.university.payroll import tables as payroll_tables
 from marq_assets.demo.university.world import DAY, World
 from marq_assets.project.errors import MarqError
 
 SOURCES: dict[str, tuple[str, ...]] = {"UNIV": ("hcm",), "HOSP": ("hcm",), "CAMPUS": ("campus",), "IFS": ("ifs",)}
 FEWEST_EMPLOYEES, MOST_EMPLOYEES = 10, 1_000_000
 
+_HCM_TABLES = (*hcm_tables.TABLES, *payroll_tables.TABLES)
 _STATE_FILE = "university.json"
 _STATE = TypeAdapter(World)
 
@@ -39,12 +44,13 @@ def found(folder: Path, *, employees: int, seed: int, day: date) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     world = World(employees, seed, founded=day, day=day)
     for entity in entities(world):
-        with opened(folder, entity.source) as database, database.creating(hcm_tables.TABLES):
+        with opened(folder, entity.source, world) as database, database.creating(_HCM_TABLES):
             hcm_history.write(database, entity, world)
-    with opened(folder, "CAMPUS") as database, database.creating(people.TABLES):
-        pass
-    with opened(folder, "IFS") as database, database.creating(()):
-        pass
+            runs.write_history(database, entity)
+    with opened(folder, "CAMPUS", world) as database, database.creating(campus_tables.TABLES):
+        registrar.write_history(database)
+    with opened(folder, "IFS", world) as database, database.creating(ledger.TABLES):
+        ledger.write_history(database)
     _save(folder, world)
 
 

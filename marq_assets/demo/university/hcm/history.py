@@ -9,6 +9,7 @@ from marq_assets.demo.university.hcm.events import events
 from marq_assets.demo.university.hcm.jobs import job_rows
 from marq_assets.demo.university.hcm.setup import setup
 from marq_assets.demo.university.hcm.spells import arrivals, spells
+from marq_assets.demo.university.people import person_rows
 from marq_assets.demo.university.world import World
 
 PEOPLE_AT_ONCE = 10_000
@@ -22,7 +23,7 @@ def write(database: Database, entity: Entity, world: World) -> None:
     for first in range(0, entity.people, PEOPLE_AT_ONCE):
         arrived = arrivals(everyone[first : first + PEOPLE_AT_ONCE], entity, world)
         jobs = job_rows(events(spells(arrived, entity, world), dice, world), entity, world)
-        database.insert_all(records.personal_rows(arrived, dice, world.day))
+        database.insert_all(person_rows(arrived, dice, world.day))
         database.insert(tables.JOB, jobs)
         database.insert_all(records.assignment_rows(jobs, dice))
         positions.append(records.position_rows(jobs).select(list(tables.POSITION.columns)))

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from marq_assets.demo.university.dice import Dice, days, padded
+from marq_assets.demo.university.dice import Dice, days, either, padded
 from marq_assets.demo.university.hcm import entities
 from marq_assets.demo.university.hcm.actions import ACTIVE_STATUSES, CLERKS, STATUS_AFTER
 from marq_assets.demo.university.hcm.entities import Entity
@@ -32,10 +32,6 @@ def _set_by(actions: str, value: pl.Expr) -> pl.Expr:
     return pl.when(_OPENS | pl.col("action").is_in(actions.split())).then(value).forward_fill()
 
 
-def _either(condition: pl.Expr, yes: str, no: str) -> pl.Expr:
-    return pl.when(condition).then(pl.lit(yes)).otherwise(pl.lit(no))
-
-
 def _with_work(rows: pl.DataFrame, entity: Entity, dice: Dice) -> pl.DataFrame:
     steps = pl.col("action").replace_strict({"PRO": 1, "JRC": 1, "DEM": -1}, default=0)
     first_level = dice.on("person").weighted("level", {0: 65, 1: 27, 2: 8})
@@ -46,12 +42,12 @@ def _with_work(rows: pl.DataFrame, entity: Entity, dice: Dice) -> pl.DataFrame:
         .with_columns(
             level=(first_level + pl.col("steps").cum_sum().over("spell_id")).clip(0, entities.LEVELS - 1),
             fte=pl.coalesce("fte", pl.when(_OPENS | (pl.col("event") == "DTA/FTE")).then(hours).forward_fill()),
-            reg_temp=_either(assistant | ~_EMPLOYED, "T", "R"),
+            reg_temp=either(assistant | ~_EMPLOYED, "T", "R"),
         )
         .join(entity.jobcodes, on=["family", "level"], maintain_order="left")
         .with_columns(
             std_hours=pl.col("fte") * 40,
-            full_part_time=_either(pl.col("fte") >= 0.75, "F", "P"),
+            full_part_time=either(pl.col("fte") >= 0.75, "F", "P"),
             empl_class=pl.when(_EMPLOYED).then("family"),
             union_cd=pl.when(_EMPLOYED & pl.col("hourly") & ~assistant).then(pl.lit("U01")),
             poi_type=pl.when(per_org="POI").then(pl.lit("00010")),
@@ -98,14 +94,14 @@ def _with_pay(rows: pl.DataFrame, dice: Dice) -> pl.DataFrame:
     hourly = pl.col("hourly")
     return rows.with_columns(
         hourly_rt=_set_by("PAY PRO DEM JRC", (full_time * _EMPLOYED / HOURS_A_YEAR).round(2)),
-        empl_type=pl.when(_EMPLOYED).then(_either(hourly, "H", "S")).otherwise(pl.lit("N")),
-        comp_frequency=_either(hourly, "H", "A"),
+        empl_type=pl.when(_EMPLOYED).then(either(hourly, "H", "S")).otherwise(pl.lit("N")),
+        comp_frequency=either(hourly, "H", "A"),
         currency_cd=pl.lit("USD"),
         step=pl.when(hourly).then(pl.col("level") + 1),
         paygroup=pl.when(_EMPLOYED & (pl.col("spell") > 0) & (pl.col("family") == "TEC") & (pl.col("empl_rcd") > 0))
         .then(pl.lit(entities.SUPPLEMENTAL))
         .when(_EMPLOYED)
-        .then(_either(hourly, entities.FORTNIGHTLY, entities.MONTHLY)),
+        .then(either(hourly, entities.FORTNIGHTLY, entities.MONTHLY)),
     ).pipe(with_rates)
 
 
@@ -123,7 +119,7 @@ def _with_status(rows: pl.DataFrame) -> pl.DataFrame:
     return rows.with_columns(
         empl_status=pl.coalesce(status, pl.when(_OPENS).then(pl.lit("A"))).forward_fill()
     ).with_columns(
-        hr_status=_either(active, "A", "I"),
+        hr_status=either(active, "A", "I"),
         hire_dt=pl.col("start").min().over("person", "org_instance_ern"),
         last_hire_dt="start",
         asgn_start_dt="start",

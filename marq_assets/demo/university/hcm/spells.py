@@ -1,5 +1,6 @@
 """Who worked from when to when. A spell is one unbroken stretch of one assignment."""
 
+from collections.abc import Sequence
 from datetime import date
 from typing import NamedTuple
 
@@ -73,7 +74,7 @@ _SPELLS = pl.DataFrame(
 _ORDINARY = len(STORIES)
 
 
-def arrivals(numbers: range, entity: Entity, world: World) -> pl.DataFrame:
+def arrivals(numbers: Sequence[int], entity: Entity, world: World) -> pl.DataFrame:
     """The lowest numbers manage a team each, and the next take over every second team. The rest are staff."""
     dice = world.dice(entity.company, "person")
     person, story = pl.col("person"), pl.col("story")
@@ -93,7 +94,7 @@ def arrivals(numbers: range, entity: Entity, world: World) -> pl.DataFrame:
     )
     has_story = (staff_number >= 0) & (staff_number // ROUND % rounds == 0) & (person != entity.people)
     return (
-        pl.DataFrame({"person": numbers})
+        pl.DataFrame({"person": numbers}, {"person": pl.Int64})
         .with_columns(story=pl.when(has_story).then(staff_number % ROUND).otherwise(_ORDINARY))
         .with_columns(
             emplid=padded(person, 8),

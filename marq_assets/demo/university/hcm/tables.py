@@ -1,9 +1,7 @@
 """The HCM tables."""
 
 from marq_assets.demo.university import people
-from marq_assets.demo.university.catalogue import Table
-
-DESCRIBED = "eff_status C1 descr C30 descrshort C10"
+from marq_assets.demo.university.catalogue import DESCRIBED, Table
 
 JOB = Table(
     "ps_job",
@@ -26,15 +24,6 @@ ASSIGNMENT = Table(
 )
 INSTANCE = Table(
     "ps_per_org_inst", "emplid C11 org_instance_ern I", "per_org C3 poi_type C5 orig_hire_dt D org_inst_srv_dt D"
-)
-PERSONAL = Table(
-    "ps_pers_data_effdt", "emplid C11 effdt D", "sex C1 mar_status C1 highest_educ_lvl C2 ft_student C1 lastupddttm TS"
-)
-ADDRESS = Table(
-    "ps_addresses",
-    "emplid C11 address_type C4 effdt D",
-    """eff_status C1 country C3 address1 C55 address2 C55 address3 C55 address4 C55 city C30 county C30 state C6
-    postal C12 lastupddttm TS""",
 )
 DEPARTMENT = Table(
     "ps_dept_tbl",
@@ -67,9 +56,8 @@ REASON = Table(
 )
 SET_CONTROL = Table("ps_set_cntrl_rec", "setcntrlvalue C20 recname C15", "setid C5")
 
-PERSON_TABLES = (people.PERSON, people.NAMES, people.EMAIL, PERSONAL, ADDRESS)
 TABLES = (
-    *PERSON_TABLES,
+    *people.TABLES,
     *(JOB, JOB_BACKUP, ASSIGNMENT, INSTANCE),
-    *(DEPARTMENT, JOBCODE, POSITION, LOCATION, COMPANY, ACTION, REASON, SET_CONTROL, people.XLAT),
+    *(DEPARTMENT, JOBCODE, POSITION, LOCATION, COMPANY, ACTION, REASON, SET_CONTROL),
 )

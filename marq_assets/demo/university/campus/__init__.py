@@ -1,0 +1,1 @@
+"""Campus Solutions. Whatever is dated in the past at the founding, or today at night, is written."""
