@@ -149,9 +149,9 @@ def _vouchers(entry_days: pl.DataFrame, entity: Entity, world: World) -> pl.Data
     dice = world.dice(f"{entity.company} ledger", "voucher_no")
     a_day, entered = _vouchers_a_day(entity), pl.col("entry_date")
     day_number = (entered - payroll_start(world.founded)).dt.total_days()
-    first_on_turn = {turn: (pl.col("of_day") == 0) & (day_number % ROTA == turn) for turn in (3, 7)}
-    late = first_on_turn[3] if entity.source == "HOSP" else pl.lit(False)
-    project = first_on_turn[7] if entity.source == "UNIV" else pl.lit(False)
+    # Once a rota, the hospital posts to last year and the university to a new project.
+    unusual = (pl.col("of_day") == 0) & (day_number % ROTA == 0)
+    late, project = unusual & (entity.source == "HOSP"), unusual & (entity.source == "UNIV")
     last_year_end = entered.dt.truncate("1y") - days(1)
     dated = pl.when(late).then(last_year_end).otherwise(entered - days(dice.weighted("lag", {0: 80, 2: 15, 20: 5})))
     growth = 1.04 ** (day_number / 365) * entity.people / 150 / a_day / 3

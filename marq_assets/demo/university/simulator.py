@@ -1,25 +1,29 @@
 """Founds the university's databases, and plays them forward."""
 
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
 
+import duckdb
+import polars as pl
 from pydantic import TypeAdapter, ValidationError
 
-from marq_assets.demo.university import ledger
+from marq_assets.demo.university import identities, ledger
 from marq_assets.demo.university.campus import registrar
 from marq_assets.demo.university.campus import tables as campus_tables
-from marq_assets.demo.university.database import Happening, file_of, opened
-from marq_assets.demo.university.hcm import history as hcm_history
+from marq_assets.demo.university.database import Database, Happening, file_of, opened
+from marq_assets.demo.university.hcm import careers, corrections, history
 from marq_assets.demo.university.hcm import tables as hcm_tables
-from marq_assets.demo.university.hcm.entities import entities
+from marq_assets.demo.university.hcm.entities import Entity, entities
 from marq_assets.demo.university.payroll import runs
 from marq_assets.demo.university.payroll import tables as payroll_tables
 from marq_assets.demo.university.world import DAY, World
 from marq_assets.project.errors import MarqError
 
 SOURCES: dict[str, tuple[str, ...]] = {"UNIV": ("hcm",), "HOSP": ("hcm",), "CAMPUS": ("campus",), "IFS": ("ifs",)}
-FEWEST_EMPLOYEES, MOST_EMPLOYEES = 10, 1_000_000
+FEWEST_EMPLOYEES, MOST_EMPLOYEES = 20, 200_000
 
 _HCM_TABLES = (*hcm_tables.TABLES, *payroll_tables.TABLES)
 _STATE_FILE = "university.json"
@@ -45,7 +49,7 @@ def found(folder: Path, *, employees: int, seed: int, day: date) -> None:
     world = World(employees, seed, founded=day, day=day)
     for entity in entities(world):
         with opened(folder, entity.source, world) as database, database.creating(_HCM_TABLES):
-            hcm_history.write(database, entity, world)
+            history.write(database, entity, world)
             runs.write_history(database, entity)
     with opened(folder, "CAMPUS", world) as database, database.creating(campus_tables.TABLES):
         registrar.write_history(database)
@@ -55,11 +59,16 @@ def found(folder: Path, *, employees: int, seed: int, day: date) -> None:
 
 
 def play_night(folder: Path) -> Night:
-    """Plays the next day in place."""
+    """Plays the next day in place. If it cannot be played in every source, none changes."""
     yesterday = _load(folder)
     world = replace(yesterday, day=yesterday.day + DAY)
+    with _changing(folder, SOURCES, world) as databases:
+        for entity in entities(world):
+            _play_hcm(databases[entity.source], entity)
+        _play_campus(databases["CAMPUS"])
+        ledger.play(databases["IFS"])
     _save(folder, world)
-    return Night(world.day, [])
+    return Night(world.day, [happening for database in databases.values() for happening in database.happenings])
 
 
 def current_day(folder: Path) -> date:
@@ -67,7 +76,48 @@ def current_day(folder: Path) -> date:
 
 
 def reorganise_ledger(folder: Path) -> None:
-    raise NotImplementedError
+    """Gives every ledger row a new OBJID, which to a loader is the delete of them all."""
+    with _changing(folder, ["IFS"], _load(folder)) as databases:
+        ledger.reorganise(databases["IFS"])
+
+
+def _play_hcm(database: Database, entity: Entity) -> None:
+    never_paid = "emplid not in (select emplid from ps_pay_earnings)"
+    no_past = f"emplid not in (select emplid from ps_job where action_dt < date '{database.world.day}' - 60)"
+    identities.play(database, _HCM_TABLES, may_change_id="true", may_be_mistaken=f"{never_paid} and {no_past}")
+    corrections.play(database)
+    careers.play(database, entity)
+    runs.play(database, entity)
+
+
+def _play_campus(database: Database) -> None:
+    gone = f"""emplid in (select emplid from ps_acad_prog
+        where prog_status in ('CM', 'DC') and effdt < date '{database.world.day}' - 60)"""
+    never_enrolled = f"{gone} and emplid not in (select emplid from ps_stdnt_enrl)"
+    identities.play(database, campus_tables.TABLES, may_change_id=gone, may_be_mistaken=never_enrolled)
+    registrar.play(database)
+
+
+@contextmanager
+def _changing(folder: Path, sources: Iterable[str], world: World) -> Iterator[dict[str, Database]]:
+    """Opens each source in a transaction, and commits none until all are done."""
+    with ExitStack() as stack:
+        databases = {}
+        for source in sources:
+            if not file_of(folder, source).exists():
+                raise MarqError(f"{file_of(folder, source)} is missing. Put it back, or make a new demo.")
+            databases[source] = stack.enter_context(opened(folder, source, world))
+        try:
+            for database in databases.values():
+                database.connection.execute("use sysadm; begin")
+            yield databases
+        except (duckdb.Error, pl.exceptions.PolarsError) as error:
+            raise MarqError(
+                f"The simulator cannot work with the sources in {folder} as they now are, and changed nothing: "
+                f"{str(error).splitlines()[0]}\nUndo the edit to that table, or make a new demo."
+            ) from error
+        for database in databases.values():
+            database.connection.commit()
 
 
 def _load(folder: Path) -> World:
@@ -81,4 +131,6 @@ def _load(folder: Path) -> World:
 
 
 def _save(folder: Path, world: World) -> None:
-    (folder / _STATE_FILE).write_bytes(_STATE.dump_json(world, indent=2))
+    draft = folder / f"{_STATE_FILE}.tmp"
+    draft.write_bytes(_STATE.dump_json(world, indent=2))
+    draft.replace(folder / _STATE_FILE)

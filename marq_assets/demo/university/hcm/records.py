@@ -27,7 +27,7 @@ def assignment_rows(jobs: pl.DataFrame, dice: Dice) -> Rows:
 def position_rows(jobs: pl.DataFrame) -> pl.DataFrame:
     """Each position as its first holder found it, and again wherever a job row says that it was updated."""
     held = jobs.drop_nulls("position_nbr").sort("effdt", "emplid", "empl_rcd", "effseq")
-    number = pl.col("position_nbr").cast(pl.Int64)
+    number = pl.col("position_nbr").cast(pl.Int64, strict=False)
     first, own = pl.col("position_nbr").is_first_distinct(), number < POOLED_POSITIONS
     versions = held.filter(first | (own & (pl.col("action") == "POS")))
     return versions.unique(["position_nbr", "effdt"], keep="first", maintain_order=True).with_columns(
