@@ -7,7 +7,7 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from marq_assets.project.errors import ProjectError, suggestion
 
@@ -56,6 +56,7 @@ class FileOptions(Declaration):
     sheet: str | None = None
     date_order: Literal["dmy", "mdy", "ymd"] | None = None
     decimal_mark: Literal[".", ","] | None = None
+    earliest_year: int | None = Field(default=None, ge=1000, le=9900)  # the first that two digits can stand for
 
 
 Declared = TypeVar("Declared", bound=Declaration)
