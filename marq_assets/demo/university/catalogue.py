@@ -3,9 +3,12 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+import polars as pl
+
 DESCRIBED = "eff_status C1 descr C30 descrshort C10"
 
 _TYPES = {"C": "varchar({})", "I": "integer", "N": "decimal({})", "D": "date", "T": "timestamp"}
+_IN_FRAMES = {"C": pl.String, "I": pl.Int32, "N": pl.Float64, "D": pl.Date, "T": pl.Datetime}
 _PEOPLESOFT_EMPTY = {"C": "' '", "I": "0", "N": "0"}
 
 
@@ -31,6 +34,9 @@ class Table:
 
     def definition(self) -> str:
         return f"create table {self.name} ({', '.join(map(self._column_definition, self.columns))})"
+
+    def no_rows(self) -> pl.DataFrame:
+        return pl.DataFrame(schema={column: _IN_FRAMES[kind[0]] for column, kind in self.columns.items()})
 
     def backup(self) -> "Table":
         """The copy that a careful administrator keeps of rows before deleting them."""

@@ -1,5 +1,6 @@
 """One simulated source: a DuckDB file that is written a frame at a time."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -31,11 +32,14 @@ class Database:
     source: str
     connection: duckdb.DuckDBPyConnection
     world: World
-    happenings: list[Happening] = field(default_factory=list)
+    told: Counter[tuple[str, str]] = field(default_factory=Counter)
+
+    @property
+    def happenings(self) -> list[Happening]:
+        return [Happening(self.source, table, what, rows) for (table, what), rows in self.told.items() if rows]
 
     def tell(self, table: Table, what: str, rows: int) -> None:
-        if rows:
-            self.happenings.append(Happening(self.source, table.name, what, rows))
+        self.told[table.name, what] += rows
 
     @contextmanager
     def creating(self, tables: Sequence[Table]) -> Iterator[None]:
@@ -63,17 +67,18 @@ class Database:
     def sample(self, table: Table, name: str, count: int, where: str = "true", *values: object) -> pl.DataFrame:
         """Up to `count` of the rows `t` that match, drawn by today's lot of this name."""
         if not count:
-            return self.frame(f"select {_listed(table.columns)} from {table.name} limit 0")
-        keys = self.frame(
-            f"""select {_listed(table.key)} from {table.name} t where {where}
+            return table.no_rows()
+        return self.frame(
+            f"""select {_listed(table.columns)} from {table.name} t where {where}
             order by md5(concat_ws('/', ?, {_listed(table.key)})) limit {count}""",
             *values,
-            f"{self.world.seed}/{self.world.day}/{name}",
+            f"{self.world.seed}/{self.world.day}/{self.source}/{name}",
         )
-        return self.matching(table, keys)
 
     def matching(self, table: Table, keys: pl.DataFrame) -> pl.DataFrame:
         """The rows that equal one of `keys` in all of its columns, in the order of the table's key."""
+        if keys.is_empty():
+            return table.no_rows()
         self._offer(keys)
         return self.frame(
             f"""select {_listed(table.columns)} from {table.name} t semi join f on {_same(keys.columns)}
@@ -82,6 +87,8 @@ class Database:
 
     def insert(self, table: Table, rows: pl.DataFrame) -> int:
         """Writes those of the frame's columns that the table has. After the founding, a key in use is left as it is."""
+        if rows.is_empty():
+            return 0
         cells = _cells(table, rows)
         sql = f"insert into {table.name} ({_listed(cells)}) select {', '.join(cells.values())} from f"
         if self.world.day == self.world.founded:
@@ -95,17 +102,19 @@ class Database:
 
     def update(self, table: Table, rows: pl.DataFrame, **changes: pl.Expr) -> int:
         """Sets columns outside the key, on the rows that have these keys."""
+        if rows.is_empty():
+            return 0
         changed = rows.with_columns(**changes).select(*table.key, *changes)
         cells = _cells(table, changed)
         assignments = ", ".join(f'"{column}" = {cells[column]}' for column in changes)
         return self._write(f"update {table.name} t set {assignments} from f where {_same(table.key)}", table, changed)
 
     def delete(self, table: Table, rows: pl.DataFrame, on: Sequence[str] = ()) -> int:
+        if rows.is_empty():
+            return 0
         return self._write(f"delete from {table.name} t using f where {_same(on or table.key)}", table, rows)
 
     def _write(self, sql: str, table: Table, rows: pl.DataFrame) -> int:
-        if rows.is_empty():
-            return 0
         self._offer(rows.select(column for column in rows.columns if column in table.columns))
         return int(self.value(sql))
 

@@ -20,34 +20,36 @@ _STAFF = f"{LATEST} and per_org = 'EMP' and position_nbr < '{MANAGER_POSITIONS}'
 _AT_WORK = f"{_STAFF} and empl_status = 'A'"
 _ONLY_ASSIGNMENT = "not exists (from ps_job n where n.emplid = t.emplid and n.empl_rcd <> t.empl_rcd)"
 _ASSIGNMENT = ["emplid", "empl_rcd"]
+_STARTS = ("last_hire_dt", "asgn_start_dt", "job_entry_dt", "dept_entry_dt", "position_entry_dt")
+_ENDS = ("termination_dt", "last_date_worked", "asgn_end_dt")
 _EFFDT = pl.col("effdt")
 
 
 def play(database: Database, entity: Entity) -> None:
-    def draw(name: str, a_year: float, turn: int | None, where: str = _AT_WORK) -> pl.DataFrame:
-        """`a_year` is the yearly number for each person who was ever employed."""
-        count = database.world.count(f"{entity.source} {name}", entity.people * a_year / 365, turn)
-        return _dated(database, database.sample(JOB, name, count, where))
-
-    recent = f"{_STAFF} and empl_rcd = 0 and year(effdt) >= {database.world.day.year - 2}"
-    _hire(database, entity, draw("hires", 0.045, 0, recent), "HIR/NEW", "hires")
-    contractors = draw("contractors", 0.002, 4, recent).with_columns(
-        **_texts(per_org="CWR", empl_type="N", reg_temp="T", paygroup=" ", position_nbr=" "), hourly_rt=0.0
+    world = database.world
+    recent = f"{_STAFF} and empl_rcd = 0 and year(effdt) >= {world.day.year - 2}"
+    active = f"{LATEST} and hr_status = 'A'"
+    # Each change, how often it comes in a year per person ever employed, its turn in the rota, and to whose row.
+    changes = (
+        (_hire_staff, 0.045, 0, recent),
+        (_add_contractors, 0.002, 4, recent),
+        (_leave, 0.042, 1, _AT_WORK),
+        (_leave, 0.003, 9, f"{active} and per_org = 'CWR'"),
+        (_replace_managers, 0.002, 2, f"{active} and position_nbr >= '{MANAGER_POSITIONS}'"),
+        (_rehire, 0.002, 3, f"{_STAFF} and empl_status = 'T' and {_ONLY_ASSIGNMENT}"),
+        (_add_job, 0.002, 5, f"{_AT_WORK} and {_ONLY_ASSIGNMENT}"),
+        (_transfer, 0.026, 6, _AT_WORK),
+        (_promote, 0.03, 7, f"{_AT_WORK} and grade in ('01', '02')"),
+        (_take_leave, 0.025, 8, _AT_WORK),
+        (_give_raises, 0.5, None, f"{active} and annual_rt > 0 and effdt < date '{world.day}' - 200"),
     )
-    _hire(database, entity, contractors, "ADD/ ", "contingent workers added")
-    _leave(database, draw("leavers", 0.042, 1))
-    _leave(database, draw("completions", 0.003, 9, f"{LATEST} and per_org = 'CWR' and hr_status = 'A'"))
-    _replace_managers(
-        database, entity, draw("managers", 0.002, 2, f"{LATEST} and hr_status = 'A' and position_nbr >= '9'")
-    )
-    _rehire(database, draw("rehires", 0.002, 3, f"{_STAFF} and empl_status = 'T' and {_ONLY_ASSIGNMENT}"))
-    _add_job(database, entity, draw("additional jobs", 0.002, 5, f"{_AT_WORK} and {_ONLY_ASSIGNMENT}"))
-    _transfer(database, entity, draw("transfers", 0.026, 6))
-    _promote(database, entity, draw("promotions", 0.03, 7, f"{_AT_WORK} and grade in ('01', '02')"))
-    _take_leave(database, draw("leave", 0.025, 8))
-    due = f"{LATEST} and per_org = 'EMP' and empl_status = 'A' and effdt < date '{database.world.day}' - 200"
-    _enter(database, _raised(draw("raises", 0.5, None, due), 1.028), "PAY/MER", "raises")
-    _enter_late(database, 1 + database.world.count("late rows", database.size(JOB) / 5000))
+    notice = world.todays_dice("notice", "emplid").weighted("days", {-9: 15, 0: 25, 7: 25, 21: 35})
+    for number, (change, a_year, turn, where) in enumerate(changes):
+        name = f"{entity.source} change {number}"
+        drawn = database.sample(JOB, name, world.count(name, entity.people * a_year / 365, turn), where)
+        if drawn.height:
+            change(database, entity, _following(drawn, world.day + days(notice)))
+    _enter_late(database, 1 + world.count("late rows", database.size(JOB) / 5000))
 
 
 def _texts(**values: str) -> dict[str, pl.Expr]:
@@ -59,11 +61,6 @@ def _following(rows: pl.DataFrame, effdt: pl.Expr) -> pl.DataFrame:
     return rows.with_columns(
         effdt=pl.max_horizontal(effdt, _EFFDT), effseq=pl.when(effdt > _EFFDT).then(0).otherwise(pl.col("effseq") + 1)
     )
-
-
-def _dated(database: Database, rows: pl.DataFrame) -> pl.DataFrame:
-    notice = database.world.todays_dice("notice", "emplid").weighted("days", {-9: 15, 0: 25, 7: 25, 21: 35})
-    return _following(rows, database.world.day + days(notice))
 
 
 def _raised(rows: pl.DataFrame, factor: float) -> pl.DataFrame:
@@ -92,12 +89,7 @@ def _enter(database: Database, rows: pl.DataFrame, event: str | pl.Expr, what: s
 
 
 def _begun(rows: pl.DataFrame) -> pl.DataFrame:
-    return rows.with_columns(
-        **dict.fromkeys(
-            ("last_hire_dt", "asgn_start_dt", "job_entry_dt", "dept_entry_dt", "position_entry_dt"), _EFFDT
-        ),
-        **dict.fromkeys(("termination_dt", "last_date_worked", "asgn_end_dt"), pl.lit(None, pl.Date)),
-    )
+    return rows.with_columns(**dict.fromkeys(_STARTS, _EFFDT), **dict.fromkeys(_ENDS, pl.lit(None, pl.Date)))
 
 
 def _titled(rows: pl.DataFrame, entity: Entity) -> pl.DataFrame:
@@ -106,8 +98,6 @@ def _titled(rows: pl.DataFrame, entity: Entity) -> pl.DataFrame:
 
 
 def _hire(database: Database, entity: Entity, templates: pl.DataFrame, event: str, what: str) -> None:
-    if templates.is_empty():
-        return
     world = database.world
     last = database.value(
         "select coalesce(max(try_cast(emplid as bigint)), 0) from (select emplid from ps_person union all "
@@ -132,10 +122,21 @@ def _hire(database: Database, entity: Entity, templates: pl.DataFrame, event: st
     database.insert(POSITION, records.position_rows(hired))
 
 
-def _leave(database: Database, leavers: pl.DataFrame) -> None:
+def _hire_staff(database: Database, entity: Entity, templates: pl.DataFrame) -> None:
+    _hire(database, entity, templates, "HIR/NEW", "hires")
+
+
+def _add_contractors(database: Database, entity: Entity, templates: pl.DataFrame) -> None:
+    unpaid = _texts(per_org="CWR", empl_type="N", reg_temp="T", paygroup=" ", position_nbr=" ")
+    _hire(database, entity, templates.with_columns(**unpaid, hourly_rt=0.0), "ADD/ ", "contingent workers added")
+
+
+def _give_raises(database: Database, entity: Entity, rows: pl.DataFrame) -> None:
+    _enter(database, _raised(rows, 1.028), "PAY/MER", "raises")
+
+
+def _leave(database: Database, entity: Entity, leavers: pl.DataFrame) -> None:
     """Whoever leaves, leaves all their jobs."""
-    if leavers.is_empty():
-        return
     way = database.world.todays_dice("leaving", "emplid").weighted("way", WAYS_TO_LEAVE)
     jobs = (
         database.matching(JOB, leavers.select("emplid"))
@@ -143,19 +144,17 @@ def _leave(database: Database, leavers: pl.DataFrame) -> None:
         .filter(hr_status="A")
         .join(leavers.group_by("emplid").agg(leaves=_EFFDT.max()), on="emplid", maintain_order="left")
     )
-    ended = _following(jobs, pl.col("leaves")).with_columns(
-        **dict.fromkeys(("termination_dt", "last_date_worked", "asgn_end_dt"), _EFFDT - days(1))
-    )
+    ended = _following(jobs, pl.col("leaves")).with_columns(**dict.fromkeys(_ENDS, _EFFDT - days(1)))
     _enter(database, ended, pl.when(per_org="EMP").then(way).otherwise(pl.lit("COM/END")), "terminations")
 
 
 def _replace_managers(database: Database, entity: Entity, managers: pl.DataFrame) -> None:
     """The position changes hands, and those who report to it get no row."""
-    _leave(database, managers)
+    _leave(database, entity, managers)
     _hire(database, entity, managers, "HIR/REP", "managers replaced")
 
 
-def _rehire(database: Database, rows: pl.DataFrame) -> None:
+def _rehire(database: Database, entity: Entity, rows: pl.DataFrame) -> None:
     _enter(database, _begun(rows), "REH/REH", "rehires")
 
 
@@ -189,7 +188,7 @@ def _promote(database: Database, entity: Entity, rows: pl.DataFrame) -> None:
     database.insert(POSITION, records.position_rows(_titled(_enter(database, higher, "PRO/NCP", "promotions"), entity)))
 
 
-def _take_leave(database: Database, rows: pl.DataFrame) -> None:
+def _take_leave(database: Database, entity: Entity, rows: pl.DataFrame) -> None:
     dice = database.world.todays_dice("leave", "emplid")
     away = _enter(database, rows, dice.pick("kind", ["LOA/FML", "PLA/PAR"]), "leaves of absence")
     _enter(database, _following(away, _EFFDT + days(dice.between("away", 30, 120))), "RFL/RFL", "returns planned")
