@@ -1,5 +1,6 @@
 """Names of tables, and of the columns that marq adds to them."""
 
+import hashlib
 from dataclasses import dataclass
 
 from marq_assets.project.types import BIGINT, NAME, SMALLINT, TIMESTAMP, Column
@@ -48,6 +49,17 @@ class TableName:
     @property
     def history(self) -> "TableName":
         return TableName(self.schema + HISTORY_SUFFIX, self.table)
+
+    @property
+    def closed_versions(self) -> "TableName":
+        """The history is a view of this table and the live staged rows, so that a row is written once."""
+        return TableName(self.schema + HISTORY_SUFFIX, f"{self.table}__closed")
+
+    @property
+    def replaced_rows(self) -> "TableName":
+        """A model's rows as they were, kept until the models that read it have caught up."""
+        digest = hashlib.sha256(str(self).encode()).hexdigest()[:7]
+        return TableName(WORK_SCHEMA, f"{self.table}_{digest}")
 
     @property
     def is_history(self) -> bool:

@@ -82,6 +82,10 @@ class SqlType:
             return cls(kind, size, scale)
         return cls(kind, numbers[0] if numbers and kind is Kind.TEXT else None)
 
+    @classmethod
+    def native(cls, spelling: str) -> Self:
+        return cls(Kind.NATIVE, spelling=spelling)
+
     def __str__(self) -> str:
         if self.size is None:
             return self.spelling or self.kind.value

@@ -1,0 +1,112 @@
+"""The tables behind one staged table, and how their columns follow the source."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from marq_assets.ledger.runs import year_column
+from marq_assets.ledger.state import TableState
+from marq_assets.project.errors import TableError
+from marq_assets.project.names import HISTORY_COLUMNS, STAGE_COLUMNS
+from marq_assets.project.tables import StagedTable, fingerprint
+from marq_assets.project.types import BIGINT, SMALLINT, TIMESTAMP, Column
+from marq_assets.sources.base import KEY_HASH, MATCHES, ROW_HASH
+from marq_assets.warehouses.base import Warehouse
+from marq_assets.warehouses.syntax import listed, relation
+
+HASH_ID = Column("sys_hash_id", BIGINT)
+SOURCE = next(column for column in STAGE_COLUMNS if column.name == "stage_source")
+SOURCE_FACTS = (Column(KEY_HASH, BIGINT), Column(ROW_HASH, BIGINT), Column(MATCHES, SMALLINT))
+SET_ASIDE = Column("sys_set_aside", SMALLINT)
+PASS = Column("sys_pass", SMALLINT)
+
+
+@dataclass(frozen=True)
+class Layout:
+    table: StagedTable
+    data: tuple[Column, ...]  # every column ever selected: one that was removed stays, for history's sake
+    drift: str = ""
+
+    @classmethod
+    def following(cls, table: StagedTable, state: TableState, found: Sequence[Column], *, empty: bool) -> "Layout":
+        """The stored columns, grown to hold what the source now gives."""
+        if empty:
+            return cls(table, tuple(found))
+        if set(table.key) != set(state.key):
+            raise TableError(
+                f"`key` was {list(state.key)} and is now {list(table.key)}, but the stored history is by the old key. "
+                f"Put the old key back in {table.file}. To load by the new one, rename the file: that starts a new "
+                f"table, and {table.name} and its history stay in the warehouse."
+            )
+        data, notes = {column.name: column for column in state.columns}, []
+        for column in found:
+            held = data.setdefault(column.name, column)
+            wider = held.type.widened(column.type)
+            if wider is None:
+                raise TableError(
+                    f"The type of `{column.name}` was {held.type} and is now {column.type}, which its history cannot "
+                    f'follow. In {table.file}, keep the old type with `{column.name} = "{held.type}"` under [types], '
+                    "or select the column under a new name with AS. Either way the history stays."
+                )
+            if held is column:
+                notes.append(f"`{column.name}` was added.")
+            elif wider != held.type:
+                notes.append(f"`{column.name}` was widened from {held.type} to {wider}.")
+            data[column.name] = Column(column.name, wider)
+        notes += [f"`{name}` was removed." for name in state.selected if name not in table.selected]
+        return cls(table, tuple(data.values()), " ".join(notes))
+
+    def named(self, names: Sequence[str]) -> list[Column]:
+        columns = {column.name: column for column in self.staged}
+        return [columns[name] for name in names]
+
+    @property
+    def selected(self) -> list[Column]:
+        return self.named(self.table.selected)
+
+    @property
+    def key(self) -> list[Column]:
+        return self.named(self.table.key)
+
+    @property
+    def year(self) -> Column | None:
+        return year_column(self.table.year, self.data)
+
+    @property
+    def staged(self) -> tuple[Column, ...]:
+        return (*self.data, *STAGE_COLUMNS, *SOURCE_FACTS)
+
+    @property
+    def closed(self) -> tuple[Column, ...]:
+        return (*self.data, *HISTORY_COLUMNS)
+
+    @property
+    def landed(self) -> tuple[Column, ...]:
+        return (*self.selected, HASH_ID, *SOURCE_FACTS, SET_ASIDE, PASS)
+
+    @property
+    def version(self) -> str:
+        return fingerprint([(c.name, str(c.type)) for c in self.data], self.table.selected, self.table.header.indexes)
+
+    def apply(self, warehouse: Warehouse, *, empty: bool = False) -> None:
+        name = self.table.name
+        self._keep_indexes(warehouse, create=False)
+        warehouse.reshape(name, self.staged, drop=empty, empty=empty)
+        warehouse.reshape(name.closed_versions, self.closed, drop=empty, empty=empty)
+        data, no_time = listed(self.data), warehouse.sql.literal(None, TIMESTAMP)
+        # New columns go last, since some engines can replace a view only by one that starts alike.
+        warehouse.create_view(
+            name.history,
+            f"select {listed(HISTORY_COLUMNS)}, {data} from {relation(name.closed_versions)} union all "
+            f"select stage_source, stage_modified, {no_time}, {no_time}, {data} from {relation(name)} "
+            "where stage_deleteflag = 0",
+        )
+
+    def index(self, warehouse: Warehouse) -> None:
+        """Apart from `apply`, since an index is built fastest after the rows."""
+        self._keep_indexes(warehouse, create=True)
+
+    def _keep_indexes(self, warehouse: Warehouse, *, create: bool) -> None:
+        own = [(*self.table.key, SOURCE.name), ("stage_modified",)] if warehouse.needs_indexes else []
+        warehouse.keep_indexes(self.table.name, map(self.named, (*own, *self.table.header.indexes)), create=create)
+        closing = [[Column("psa_valid_to", TIMESTAMP)]] if warehouse.needs_indexes else []
+        warehouse.keep_indexes(self.table.name.closed_versions, closing, create=create)

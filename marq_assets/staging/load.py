@@ -1,0 +1,259 @@
+"""One load: a staged table from one source, in one transaction with its bookkeeping."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_after_attempt, wait_exponential
+
+from marq_assets.ledger.runs import Load, Run, count_by_year, log_load
+from marq_assets.ledger.state import Read, SourceState, Tally, write_state
+from marq_assets.project.errors import TableError
+from marq_assets.project.headers import Compare
+from marq_assets.project.project import Project
+from marq_assets.project.tables import StagedTable, fingerprint
+from marq_assets.project.types import TEXT, Column
+from marq_assets.project.years import ALL_YEARS, EARLIEST, Years
+from marq_assets.sources.base import Hashes, MissingTableError, Reader, Source, SourceError, TransientError
+from marq_assets.staging.finding import Finder, Findings, Plan
+from marq_assets.staging.intake import Intake, RepeatedKeyError
+from marq_assets.staging.layout import Layout
+from marq_assets.staging.merge import Action, Merged, fill, merge
+from marq_assets.staging.rejects import Rejects
+from marq_assets.staging.scope import Scope
+from marq_assets.staging.stock import take_stock
+from marq_assets.warehouses.base import Warehouse
+from marq_assets.warehouses.syntax import listed, relation
+
+_FEW_DELETES = 100
+
+
+def hashes_for(table: StagedTable, reader: Reader) -> Hashes:
+    """Key hashes serve the delete sensor in every mode. Hashing rows costs the source, so only `checksum` does."""
+    return reader.hashes if table.header.compare == "checksum" or reader.hashes is Hashes.NONE else Hashes.KEYS
+
+
+def shape_of(layout: Layout, reader: Reader, hashes: Hashes) -> str:
+    """All that decides which rows are read and how they hash."""
+    table = layout.table
+    types = [sorted((c.name, str(c.type)) for c in columns) for columns in (layout.selected, reader.columns)]
+    return fingerprint(table.query.sql(comments=False), table.where, table.key, types, reader.recipe, hashes.name)
+
+
+@dataclass
+class SourceLoad:
+    project: Project
+    warehouse: Warehouse
+    table: StagedTable
+    source_name: str
+    run: Run
+    started_at: datetime
+    on_wait: Callable[[str], None]
+
+    def __post_init__(self) -> None:
+        self._stock = take_stock(self.warehouse, self.table)
+        self._before = self._stock.state.sources.get(self.source_name, SourceState())
+        self._notes: list[str] = []
+        self._reader: Reader | None = None
+
+    def load(self, source: Source) -> Load:
+        def tell(attempt: RetryCallState) -> None:
+            assert attempt.outcome
+            self.on_wait(f"{self.table.name}: trying {source.name} again. {attempt.outcome.exception()}")
+
+        retrying = Retrying(
+            retry=retry_if_exception_type(TransientError),
+            stop=stop_after_attempt(source.settings.retries + 1),
+            wait=wait_exponential(0.5, 60, 3),
+            before_sleep=tell,
+            reraise=True,
+        )
+        try:
+            return retrying(self._attempt, source, hashing=True)
+        except MissingTableError as error:
+            if not self.table.header.optional:
+                raise
+            return self._skip(str(error))
+        except RepeatedKeyError:
+            if not self._reader or self._reader.one_snapshot:
+                raise
+            return retrying(self._attempt, source, hashing=True)  # a scan can meet a row twice while it moves
+        except TransientError:
+            raise
+        except SourceError as error:
+            if not self._reader or self._reader.hashes is Hashes.NONE:
+                raise
+            self._notes.append(f"The table was read in full, since the source refused its checksums. {error}")
+            return retrying(self._attempt, source, hashing=False)
+
+    def retire(self) -> Load:
+        """Flag every live row of a source that is no longer configured."""
+        scope = Scope(self.warehouse, Layout(self.table, self._stock.state.columns), self.source_name, ALL_YEARS)
+        scope = replace(
+            scope, layout=replace(scope.layout, table=replace(self.table, selected=self._stock.state.selected))
+        )
+        with self.warehouse.workspace(), self.warehouse.transaction():
+            self.warehouse.empty(scope.landing)
+            keys = f"select {listed(scope.layout.key)} from {scope.stage} as s where {scope.live('s')}"
+            merged = merge(scope, self.warehouse.scratch(keys)[0], self.run.time, self._stock.state.rows)
+            return self._record(scope, merged, SourceState(), Load(method="retired"))
+
+    def _attempt(self, source: Source, *, hashing: bool) -> Load:
+        warehouse, table, stock = self.warehouse, self.table, self._stock
+        self._reader = None
+        with warehouse.workspace():
+            with source.read(table) as reader:
+                self._reader = reader
+                layout = Layout.following(table, stock.state, reader.columns, empty=stock.is_empty)
+                hashes = hashes_for(table, reader) if hashing else Hashes.NONE
+                shape = shape_of(layout, reader, hashes)
+                scope = self._scope(layout, shape)
+                if scope is None:
+                    return self._log(Load(method="none", message="Every year of the run is before `year_cutoff`."))
+                intake = Intake(warehouse, layout, reader, hashes, Rejects(warehouse, table, self.source_name))
+                self._prepare_landing(layout)
+                if self.source_name not in stock.rows:
+                    with warehouse.transaction():
+                        self._apply(layout)
+                        merged, offered = fill(scope, intake, self.run.time)
+                        warehouse.refresh_statistics(scope.stage)
+                        return self._finish(scope, intake, shape, Findings("first", None, offered), merged)
+                findings = Finder(scope, intake).find(self._plan(scope, intake))
+            self._guard_deletes(findings.gone)
+            with warehouse.transaction():
+                self._apply(layout)
+                merged = merge(scope, findings.gone, self.run.time, stock.state.rows)
+                if intake.rows_read:
+                    warehouse.empty(scope.landing)
+                return self._finish(scope, intake, shape, findings, merged)
+
+    def _scope(self, layout: Layout, shape: str) -> Scope | None:
+        def is_stale(years: Years) -> bool:
+            return bool(self._before.years.gaps(years)) or any(
+                r.shape != shape for r in self._before.years.values(years)
+            )
+
+        # Stored rows have no year until the year's column is among theirs.
+        has_years = layout.year and (self._stock.is_empty or self.table.year in self._stock.state.selected)
+        years: Years | None = self.run.options.years if has_years else ALL_YEARS
+        cutoff = self.run.options.year_cutoff or self.table.header.year_cutoff or self.project.settings.year_cutoff
+        if years and has_years and self.run.options.full and cutoff and cutoff > self.project.settings.first_year:
+            earlier = years.overlap(Years(EARLIEST, cutoff - 1))
+            if earlier and not is_stale(earlier):
+                years = years.overlap(Years(cutoff))
+        return Scope(self.warehouse, layout, self.source_name, years, is_stale(years)) if years else None
+
+    def _plan(self, scope: Scope, intake: Intake) -> Plan:
+        header, options, reader = self.table.header, self.run.options, intake.reader
+        last_load = min((read.at for read in self._before.years.values(scope.years)), default=self.run.time)
+        days = next(
+            d for d in (options.refresh_days, header.refresh_days, self.project.settings.refresh_days) if d is not None
+        )
+        compare: Compare = header.compare
+        if compare == "window" and options.find_deletes:
+            compare = "keys"
+        too_few_hashes = intake.hashes is Hashes.NONE or (compare == "checksum" and intake.hashes is not Hashes.ROWS)
+        # Only row hashes lead back to a row that was set aside, and it must be tried again.
+        must_retry = compare != "checksum" and bool(intake.rejects.known)
+        if (
+            options.full
+            or scope.stale
+            or not reader.can_filter
+            or too_few_hashes
+            or must_retry
+            or self._stock.was_edited
+        ):
+            compare = "full"
+        year = self.project.date_of(last_load).year
+        window_year = year if year > self.project.settings.first_year else EARLIEST
+        return Plan(compare, last_load, days, window_year, self._stock.live.get(self.source_name, 0))
+
+    def _guard_deletes(self, gone: str | None) -> None:
+        share = self.table.header.max_deletes
+        if not gone or self.run.options.allow_deletes or share == 1:
+            return
+        deletes, live = self.warehouse.count(gone), self._stock.live[self.source_name]
+        if deletes == live or deletes > max(_FEW_DELETES, share * live):
+            cause = (
+                f"all {live:,}"
+                if deletes == live
+                else f"{deletes:,} (more than `max_deletes`, {share:.0%}) of the {live:,}"
+            )
+            raise TableError(
+                f"The load would delete {cause} live rows from {self.source_name}. The source may be empty or still "
+                "being filled: check it. If the rows are really gone, run again with --allow-deletes."
+            )
+
+    def _prepare_landing(self, layout: Layout) -> None:
+        landing = self.table.name.landing
+        with self.warehouse.transaction():
+            self.warehouse.reshape(landing, layout.landed, drop=True, empty=True)
+            if self.warehouse.count(relation(landing)):
+                self.warehouse.empty(relation(landing))
+
+    def _apply(self, layout: Layout) -> None:
+        if layout.version != self._stock.state.layout:
+            layout.apply(self.warehouse, empty=self._stock.is_empty)
+
+    def _skip(self, cause: str) -> Load:
+        """What reads an optional table still needs one, so it starts empty, typed by [types] or as text."""
+        state = self._stock.state
+        with self.warehouse.transaction():
+            if self._stock.is_empty:
+                types = {c.name: c.type for c in state.columns} | self.table.header.types
+                layout = Layout(self.table, tuple(Column(name, types.get(name, TEXT)) for name in self.table.selected))
+                self._apply(layout)
+                state = replace(
+                    state, columns=layout.data, selected=self.table.selected, key=self.table.key, layout=layout.version
+                )
+            sources = state.sources | {self.source_name: replace(self._before, absent=True)}
+            times = {"loaded_at": self.run.time, "changed_at": state.changed_at or self.run.time}
+            write_state(self.warehouse, self.table.name, replace(state, sources=sources, **times))  # type: ignore[arg-type]
+            return self._log(Load(status="skipped", warnings=(f"Skipped, as it is optional. {cause}",)))
+
+    def _finish(self, scope: Scope, intake: Intake, shape: str, findings: Findings, merged: Merged) -> Load:
+        rejects = intake.rejects
+        rejects.record(self.run.time, saw_everything=scope.years.is_all)
+        tally = None
+        if findings.source_rows is not None and not rejects.key_unreadable:
+            staged = self.warehouse.count(scope.stage, replace(scope, stale=False).stored("t"))
+            tally = Tally(findings.source_rows, staged, len(rejects.seen))
+        if scope.layout.version != self._stock.state.layout:
+            scope.layout.index(self.warehouse)
+        load = Load(
+            method=findings.method,
+            rows_read=intake.rows_read,
+            rejected=len(rejects.seen),
+            warnings=(*self._notes, *intake.reader.warnings, *rejects.warnings),
+        )
+        after = SourceState(self._before.years.assign(scope.years, Read(self.run.time, shape)), tally)
+        return self._record(scope, merged, after, load)
+
+    def _record(self, scope: Scope, merged: Merged, after: SourceState, load: Load) -> Load:
+        layout, state, moment = scope.layout, self._stock.state, self.run.time
+        updated = merged[Action.UPDATE] + (0 if scope.stale else merged[Action.REPAIR])
+        load = replace(load, inserted=merged[Action.INSERT], updated=updated, deleted=merged[Action.DELETE])
+        untraceable = bool(merged[Action.REPAIR]) or self._stock.was_edited
+        if load.changes or untraceable or layout.version != state.layout:
+            state = replace(
+                state.changed(moment, traceably=not untraceable),
+                rows=self.warehouse.count(scope.stage),
+                rows_by_year=count_by_year(self.warehouse, scope.stage, layout.year, "t.stage_deleteflag = 0"),
+            )
+        state = replace(
+            state,
+            key=layout.table.key,
+            columns=layout.data,
+            selected=layout.table.selected,
+            layout=layout.version,
+            drift=layout.drift or (state.drift if state.loaded_at == moment else ""),
+            loaded_at=moment,
+            sources=state.sources | {self.source_name: after},
+        )
+        write_state(self.warehouse, self.table.name, state)
+        return self._log(replace(load, message=layout.drift, changes_by_year=merged.by_year))
+
+    def _log(self, load: Load) -> Load:
+        return log_load(
+            self.warehouse, self.run, self.table.name, replace(load, source=self.source_name), self.started_at
+        )

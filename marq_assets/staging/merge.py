@@ -1,0 +1,136 @@
+"""Writes the landed rows and the deletes into the staged table and its history."""
+
+from contextlib import nullcontext
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import IntEnum
+
+import polars as pl
+
+from marq_assets.ledger.runs import count_by_year
+from marq_assets.ledger.schema import DELETED_KEYS
+from marq_assets.project.types import SMALLINT
+from marq_assets.sources.base import Rows
+from marq_assets.staging.intake import Intake
+from marq_assets.staging.layout import HASH_ID, SET_ASIDE, SOURCE, SOURCE_FACTS
+from marq_assets.staging.scope import Scope
+from marq_assets.warehouses.syntax import listed, quoted, relation
+
+_MUCH = 100_000  # rows; and a fifth of the table
+
+
+class Action(IntEnum):
+    NONE = 0
+    INSERT = 1  # or return
+    UPDATE = 2
+    DELETE = 3
+    REPAIR = 4  # no new version: someone edited the stored row, or its columns changed and with them its hash
+    REFRESH = 5  # only what the source said about the row differs
+
+
+@dataclass(frozen=True)
+class Merged:
+    counts: dict[int, int] = field(default_factory=dict)
+    by_year: dict[int, int] = field(default_factory=dict)
+
+    def __getitem__(self, action: Action) -> int:
+        return self.counts.get(action, 0)
+
+
+def fill(scope: Scope, intake: Intake, moment: datetime) -> tuple[Merged, int]:
+    """A source's first rows have nothing to be compared with, so they go straight in. Also counts those read."""
+    warehouse, layout = scope.warehouse, scope.layout
+    columns = [column for column in layout.staged if column in layout.selected or column not in layout.data]
+    intake.copy(
+        Rows(years=scope.years),
+        scope.stage,
+        columns,
+        stage_created=pl.lit(moment),
+        stage_modified=pl.lit(moment),
+        stage_deleteflag=pl.col(SET_ASIDE.name),
+        stage_source=pl.lit(scope.source),
+    )
+    intake.refuse_repeats(f"(select {listed(layout.key)} from {scope.stage} as s where {scope.of_source('s')})")
+    offered = warehouse.count(scope.stage, f"{scope.of_source('t')} and {scope.wanted('t')}")
+    warehouse.delete(scope.stage, f"{scope.of_source('t')} and not (t.stage_deleteflag = 0 and {scope.wanted('t')})")
+    by_year = count_by_year(warehouse, scope.stage, layout.year, scope.of_source("t"))
+    return Merged({Action.INSERT: sum(by_year.values())}, by_year), offered
+
+
+def merge(scope: Scope, gone: str | None, moment: datetime, stored_rows: int) -> Merged:
+    warehouse, layout, now = scope.warehouse, scope.layout, scope.warehouse.sql.literal(moment)
+    parts = [_changed_rows(scope, now)] if warehouse.count(scope.landing) else []
+    parts += [_deleted_rows(scope, gone, now)] if gone else []
+    changes, count = warehouse.scratch(" union all ".join(parts)) if parts else ("", 0)
+    if not count:
+        return Merged()
+    key = warehouse.match(changes, [*layout.key, SOURCE])
+    merged = Merged(
+        dict(warehouse.rows(f"select sys_action, count(*) from {changes} group by sys_action")),
+        count_by_year(warehouse, changes, layout.year, f"sys_action <> {Action.REFRESH}"),
+    )
+    if merged[Action.UPDATE] or merged[Action.DELETE]:
+        warehouse.insert(
+            relation(scope.name.closed_versions),
+            layout.closed,
+            f"select {listed(layout.data, 's')}, s.stage_source, s.stage_modified, {now}, "
+            f"case when c.sys_action = {Action.DELETE} then {now} end from {scope.stage} as s "
+            f"inner join {changes} as c on {key.on('s', 'c')} where c.sys_action in ({Action.UPDATE}, {Action.DELETE})",
+        )
+    if merged[Action.DELETE]:
+        warehouse.insert(
+            str(DELETED_KEYS),
+            DELETED_KEYS.columns,
+            f"select {warehouse.sql.text(str(scope.name))}, c.stage_source, {warehouse.sql.json_object(layout.key, 'c')}, "
+            f"{now} from {changes} as c where c.sys_action = {Action.DELETE}",
+        )
+    much = count > max(_MUCH, stored_rows // 5)
+    with warehouse.changing_much(scope.name) if much else nullcontext():
+        warehouse.upsert(scope.stage, layout.staged, changes, key)
+    if count > stored_rows // 10:
+        warehouse.refresh_statistics(scope.stage)
+    return merged
+
+
+def _changed_rows(scope: Scope, now: str) -> str:
+    """Values decide, not hashes: no collision can hide a change."""
+    sql, layout = scope.warehouse.sql, scope.layout
+    key = scope.warehouse.match(scope.landing, layout.key)
+    same_values = sql.all_same([column for column in layout.selected if column not in layout.key], "l", "s")
+    same_hash = sql.all_same([HASH_ID], "l", "s")
+    action = (
+        f"case when s.stage_source is null or s.stage_deleteflag <> 0 then {Action.INSERT} "
+        f"when not {same_values} then "
+        + (
+            f"{Action.UPDATE} "
+            if scope.stale
+            else f"case when {same_hash} then {Action.REPAIR} else {Action.UPDATE} end "
+        )
+        + f"when not {same_hash} then {Action.REPAIR} "
+        f"when not {sql.all_same(SOURCE_FACTS, 'l', 's')} then {Action.REFRESH} else {Action.NONE} end"
+    )
+    removed = [column for column in layout.data if column not in layout.selected]
+    compared = (
+        f"select {listed([*layout.selected, HASH_ID, *SOURCE_FACTS], 'l')}, "
+        f"{listed([*removed, 'stage_created', 'stage_modified'], 's')}, {action} as sys_action from {scope.landing} as l "
+        f"left join (select * from {scope.stage} as s where {scope.of_source('s')}) as s on {key.on('s', 'l')} "
+        f"where l.{SET_ASIDE.name} = 0 and (({scope.wanted('l')}) or ({scope.stored('s')}))"
+    )
+    same_version = f"sys_action >= {Action.REPAIR}"
+    values = {column.name: f"case when {same_version} then {quoted(column.name)} end" for column in removed} | {
+        "stage_created": f"coalesce(stage_created, {now})",
+        "stage_modified": f"case when {same_version} then stage_modified else {now} end",
+        "stage_deleteflag": sql.literal(0, SMALLINT),
+        "stage_source": sql.text(scope.source),
+    }
+    return f"select {_row(scope, values)}, sys_action from ({compared}) as c where sys_action <> {Action.NONE}"
+
+
+def _deleted_rows(scope: Scope, gone: str, now: str) -> str:
+    values = {"stage_modified": now, "stage_deleteflag": scope.warehouse.sql.literal(1, SMALLINT)}
+    is_gone = scope.warehouse.match(gone, scope.layout.key).found_in(gone, "s")
+    return f"select {_row(scope, values)}, {Action.DELETE} as sys_action from {scope.stage} as s where {scope.live('s')} and {is_gone}"
+
+
+def _row(scope: Scope, values: dict[str, str]) -> str:
+    return ", ".join(f"{values.get(c.name, quoted(c.name))} as {quoted(c.name)}" for c in scope.layout.staged)

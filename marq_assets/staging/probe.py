@@ -1,0 +1,89 @@
+"""Asks a source whether any staged key is gone, by hashes of keys alone. It writes nothing."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import polars as pl
+
+from marq_assets.ledger.runs import count_by_year
+from marq_assets.ledger.state import TableState
+from marq_assets.project.errors import TableError
+from marq_assets.project.tables import StagedTable, fingerprint
+from marq_assets.project.types import BIGINT, Column
+from marq_assets.project.years import ALL_YEARS
+from marq_assets.sources.base import KEY_HASH, KEY_UNREADABLE, Hashes, Reader, Rows, Source
+from marq_assets.sources.frames import polars_schema
+from marq_assets.staging import checksums
+from marq_assets.staging.finding import MOST_ASKED_BY_KEY, in_delete_log
+from marq_assets.staging.hashing import row_hash
+from marq_assets.staging.intake import as_stored
+from marq_assets.staging.layout import Layout
+from marq_assets.staging.load import hashes_for, shape_of
+from marq_assets.staging.scope import Scope
+from marq_assets.warehouses.base import Warehouse
+from marq_assets.warehouses.syntax import ALWAYS, listed
+
+_ROWS_PER_BUCKET = 200  # only hashes are fetched behind a bucket, so they can be large
+
+
+@dataclass(frozen=True)
+class Probe:
+    compared: str  # what was compared, or why nothing was
+    gone: int = 0
+    years: tuple[int, ...] = ()  # of the rows that are gone; 0 for those with none
+    identity: str = ""  # the same until other keys are gone, or the table changes
+
+
+def probe_deletes(warehouse: Warehouse, table: StagedTable, state: TableState | None, source: Source) -> Probe:
+    reads = state.sources[source.name].years.values() if state and source.name in state.sources else []
+    if not state or not reads:
+        return Probe("never loaded")
+    with warehouse.workspace(), source.read(table) as reader:
+        layout = Layout.following(table, state, reader.columns, empty=False)
+        if {read.shape for read in reads} != {shape_of(layout, reader, hashes_for(table, reader))}:
+            return Probe("changed shape since its last load")
+        scope = Scope(warehouse, layout, source.name, ALL_YEARS)
+        compared, doubted, present = _doubts(scope, reader, state.rows)
+        if not doubted:
+            return Probe(compared)
+        found = warehouse.scratch_of([Column(KEY_HASH, BIGINT)], present)
+        kept = f"select 1 from {found} as f where f.{KEY_HASH} = s.{KEY_HASH}"
+        columns = listed([KEY_HASH, *([layout.year] if layout.year else [])])
+        gone, count = warehouse.scratch(
+            f"select {columns} from {scope.stage} as s where {scope.stored('s')} and {doubted} and not exists ({kept})"
+        )
+        if not count:
+            return Probe(compared)
+        keys = warehouse.value(f"select sum({KEY_HASH} % 1000000007) from {gone}")
+        years = tuple(sorted(count_by_year(warehouse, gone, layout.year)))
+        return Probe(compared, count, years, fingerprint(count, str(keys), str(state.changed_at)))
+
+
+def _doubts(scope: Scope, reader: Reader, rows: int) -> tuple[str, str, Iterator[pl.DataFrame]]:
+    """What was compared, a condition for the stored rows in doubt, and the source's key hashes for at least those."""
+    warehouse, key = scope.warehouse, scope.layout.key
+    if reader.hashes is Hashes.NONE:
+        return "every key", ALWAYS, _own_key_hashes(scope, reader)
+    if scope.layout.table.delete_log and reader.can_filter_keys:
+        logged = in_delete_log(scope, reader.logged_deletes(), "s")
+        live = f"select {listed(key)} from {scope.stage} as s where {scope.stored('s')} and {logged}"
+        batches = warehouse.batches(warehouse.sql.first_rows(live, MOST_ASKED_BY_KEY + 1), polars_schema(key))
+        keys = [row for batch in batches for row in batch.rows()]
+        asked = Rows(matching=False, keys=keys if len(keys) <= MOST_ASKED_BY_KEY else None)
+        return "the delete log", logged if keys else "", reader.key_hashes(asked) if keys else iter(())
+    held = f"select {KEY_HASH} from {scope.stage} as s where {scope.stored('s')}"
+    found = checksums.compare(
+        warehouse, held, reader, Rows(), checksums.bucket_count(rows, _ROWS_PER_BUCKET), Hashes.KEYS
+    )
+    compared = f"checksums of {found.source_rows:,} keys"
+    if not found.dirty.numbers:
+        return compared, "", iter(())
+    asked = Rows(matching=False, buckets=found.dirty if found.is_worth_narrowing else None)
+    return compared, found.behind_dirty(warehouse, "s"), reader.key_hashes(asked)
+
+
+def _own_key_hashes(scope: Scope, reader: Reader) -> Iterator[pl.DataFrame]:
+    for batch in reader.rows(Rows(matching=False), Hashes.NONE):
+        if batch[KEY_UNREADABLE].any():
+            raise TableError("A row's key cannot be read, so deletes cannot be told. See etl.error_rows.")
+        yield row_hash(as_stored(batch, scope.layout.key), scope.layout.key).alias(KEY_HASH).to_frame()

@@ -1,0 +1,190 @@
+"""The embedded warehouse: one file, with one writing process or many reading ones."""
+
+import getpass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from functools import cache
+from pathlib import Path
+from typing import Literal
+
+import duckdb
+import filelock
+import polars as pl
+import pyarrow as pa
+from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_fixed
+
+from marq_assets.project.names import TableName
+from marq_assets.project.settings import WarehouseSettings
+from marq_assets.project.types import Column, Kind, SqlType
+from marq_assets.warehouses.base import (
+    BATCH_ROWS,
+    Result,
+    Row,
+    Warehouse,
+    WarehouseBusyError,
+    WarehouseError,
+    type_named,
+)
+from marq_assets.warehouses.syntax import Match, Syntax, listed, quoted, relation
+
+_CATALOG = "marq_warehouse"  # the file's stem could clash with a schema
+_HELD = ("Could not set lock", "already open in", "used by another process", "Unique file handle conflict")
+
+
+class DuckDbSyntax(Syntax):
+    dialect = "duckdb"
+
+    def type(self, type_: SqlType) -> str:
+        return "varchar" if type_.kind is Kind.TEXT else str(type_)  # DuckDB keeps no length
+
+
+class DuckDbWarehouse(Warehouse):
+    sql = DuckDbSyntax()
+    needs_indexes = False
+
+    def __init__(
+        self, path: Path, settings: WarehouseSettings, *, read_only: bool, on_wait: Callable[[str], None] | None
+    ) -> None:
+        """With no `on_wait`, a file in use is refused at once."""
+        super().__init__()
+        self.user = getpass.getuser()
+        self._path = path
+        with ExitStack() as opening, self._errors():
+            if not read_only:
+                opening.enter_context(self._turn(on_wait))
+            options = {"memory_limit": settings.memory_limit, "autoinstall_known_extensions": False}
+            self._connection = opening.enter_context(
+                duckdb.connect(config={**options, "temp_directory": f"{path}.tmp"})
+            )
+            self._connection.execute("set TimeZone = 'UTC'; set enable_progress_bar = false")
+            patience = stop_after_delay(settings.wait if on_wait else 0)
+            busy = retry_if_exception_type(WarehouseBusyError)
+            for attempt in Retrying(retry=busy, stop=patience, wait=wait_fixed(0.2), reraise=True):
+                with attempt:
+                    if on_wait and attempt.retry_state.attempt_number == 2:
+                        on_wait(f"Waiting up to {settings.wait:g} s for another program to close {path.name}.")
+                    self._attach(read_only)
+            self._resources = opening.pop_all()
+
+    def _turn(self, on_wait: Callable[[str], None] | None) -> AbstractContextManager[object]:
+        """Runs queue on a lock of their own, for as long as it takes. The system frees it when one is killed."""
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        lock = filelock.FileLock(f"{self._path}.lock", thread_local=False)
+        try:
+            return lock.acquire(blocking=False)
+        except filelock.Timeout:
+            if not on_wait:
+                raise WarehouseBusyError(f"Another run is loading {self._path.name}.") from None
+            on_wait(f"Waiting for another run to finish with {self._path.name}.")
+            return lock.acquire()
+
+    def _attach(self, read_only: bool) -> None:
+        # Before the first load there is no file, and a reader must not make one.
+        absent = read_only and not self._path.exists()
+        target = "':memory:'" if absent else self.sql.text(str(self._path))
+        mode = " (read_only)" if read_only and not absent else ""
+        self.execute(f"attach {target} as {_CATALOG}{mode}; use {_CATALOG}")
+        if read_only:
+            self.execute("set enable_external_access = false")
+
+    @contextmanager
+    def _errors(self) -> Iterator[None]:
+        try:
+            yield
+        except (duckdb.Error, OSError) as error:
+            if any(words in str(error) for words in _HELD):
+                raise WarehouseBusyError(
+                    f"The warehouse {self._path.name} is open in another program, and DuckDB allows a writer no company. "
+                    f"Close that program, or let its run end, and try again. ({str(error).partition('See also')[0].strip()})"
+                ) from None
+            cause = str(error).partition("\nLINE ")[0].strip()
+            if isinstance(error, duckdb.OutOfMemoryException):
+                cause = cause.partition("\n")[0] + " Raise `memory_limit` under [warehouse] in marq.toml."
+            raise WarehouseError(f"The warehouse says: {cause}") from None
+
+    def close(self) -> None:
+        with self._errors():
+            self._resources.close()
+
+    def execute(self, statement: str) -> int:
+        with self._errors():
+            counted = self._connection.execute(statement).fetchall()
+        return counted[0][0] if counted and isinstance(counted[0][0], int) else 0
+
+    @contextmanager
+    def select(self, query: str) -> Iterator[Result]:
+        def rows() -> Iterator[Row]:
+            while batch := cursor.fetchmany(BATCH_ROWS):
+                yield from batch
+
+        with self._errors():
+            cursor = self._connection.execute(query)
+            yield Result([column[0] for column in cursor.description or ()], rows())
+
+    def batches(self, query: str, schema: Mapping[str, pl.DataType]) -> Iterator[pl.DataFrame]:
+        with self._errors(), self._connection.sql(query).to_arrow_reader(BATCH_ROWS) as reader:
+            for batch in reader:
+                yield pl.DataFrame(batch).cast(dict(schema))  # type: ignore[arg-type]
+
+    def load(self, table: str, columns: Sequence[Column], batches: Iterable[pl.DataFrame]) -> None:
+        for batch in batches:
+            rows: pa.Table = batch[[column.name for column in columns]].to_arrow(compat_level=pl.CompatLevel.newest())
+            with self._errors():
+                self._connection.register("marq_batch", rows)
+                self.insert(table, columns, "select * from marq_batch")
+                self._connection.unregister("marq_batch")
+
+    def describe(self, query: str, ctes: str = "") -> list[Column]:
+        return [Column(name, _type(spelling)) for name, spelling, *_ in self.rows(f"describe {query}")]
+
+    def kind_of(self, name: TableName) -> Literal["table", "view"] | None:
+        # The catalogue's views describe every table each time that they are read.
+        schema, table = self.sql.text(name.schema), self.sql.text(name.table)
+        found = self.rows(
+            f"select 'table' from duckdb_tables() where lower(schema_name) = {schema} and lower(table_name) = {table} "
+            f"union all select 'view' from duckdb_views() where lower(schema_name) = {schema} and lower(view_name) = {table}"
+        )
+        return None if not found else "view" if found[0][0] == "view" else "table"
+
+    def _indexes(self, name: TableName) -> dict[str, str]:
+        return dict(
+            self.rows(
+                f"select index_name, sql from duckdb_indexes() where lower(schema_name) = {self.sql.text(name.schema)} "
+                f"and lower(table_name) = {self.sql.text(name.table)}"
+            )
+        )
+
+    def index_names(self, name: TableName) -> list[str]:
+        return list(self._indexes(name))
+
+    @contextmanager
+    def altering(self, name: TableName) -> Iterator[None]:
+        """Any index stops DuckDB from retyping or dropping any column."""
+        indexes = self._indexes(name)
+        for index in indexes:
+            self.drop_index(name, index)
+        yield
+        for definition in indexes.values():
+            self.execute(definition)
+
+    def changing_much(self, name: TableName) -> AbstractContextManager[None]:
+        return self.altering(name) if self._indexes(name) else nullcontext()
+
+    def retype_column(self, name: TableName, column: Column, *, empty: bool = False) -> None:
+        values = self.sql.cast("null" if empty else quoted(column.name), column.type)
+        self.execute(
+            f"alter table {relation(name)} alter {quoted(column.name)} type {self.sql.type(column.type)} using {values}"
+        )
+
+    def upsert(self, table: str, columns: Sequence[Column], rows: str, key: Match) -> None:
+        """An update would rewrite every row group that it touches; a delete only marks rows."""
+        self.delete(table, key.found_in(rows, "t"))
+        self.insert(table, columns, f"select {listed(columns)} from {rows} as s")
+
+    def match(self, table: str, columns: Sequence[Column], *, exact: bool = True) -> Match:
+        return Match(self.sql, columns, {column.name for column in columns})
+
+
+@cache
+def _type(spelling: str) -> SqlType:
+    return SqlType(Kind.INTEGER) if spelling == '"NULL"' else type_named(spelling, "duckdb")
