@@ -11,6 +11,7 @@ class SourceColumn:
     native: str  # the engine's name for its type, in lower case
     type: SqlType | None  # None where marq cannot stage it
     loose: bool = False  # the source's type holds values that `type` does not, so they travel as text
+    finer: bool = False  # it has digits past the microsecond, which a read drops
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Field:
     type: SqlType  # at the source
     stored: SqlType  # after [types]
     loose: bool = False
+    finer: bool = False
 
     @classmethod
     def computed(cls, name: str, sql: str, type_: SqlType = BIGINT) -> "Field":

@@ -15,9 +15,10 @@ from sqlglot import exp
 from marq_assets.dialects import Rendered
 from marq_assets.project.types import TEXT, Kind, SqlType
 from marq_assets.sources.base import MissingTableError, SourceError, TransientError
+from marq_assets.sources.databases.batching import gathered
 from marq_assets.sources.databases.columns import Field, SourceColumn, decimal_column
 from marq_assets.sources.databases.queries import Query, no_rows
-from marq_assets.sources.databases.session import Batches, IndexPart, Session, gathered
+from marq_assets.sources.databases.session import Batches, IndexPart, Session
 
 # The file's own name could equal a schema's, which makes `schema.table` ambiguous.
 _CATALOGUE = "marq_source"
@@ -68,7 +69,7 @@ class DuckdbSession(Session):
     def batches(self, query: Query) -> Batches:
         assert self._connection
         with self._deadline(), closing(self._connection.sql(query.sql).to_arrow_reader(_VECTOR_ROWS)) as reader:
-            yield from gathered(map(pa.table, reader), [field.name for field in query.fields])
+            yield from gathered(map(pa.table, reader), query.fields)
 
     def default_schema(self) -> str:
         return "main"

@@ -4,8 +4,12 @@ from dataclasses import dataclass
 from importlib import import_module
 
 from sqlalchemy import URL
+from sqlglot import Dialect
 
 from marq_assets.sources.databases.duckdb_spelling import DuckdbSpelling
+from marq_assets.sources.databases.generic_spelling import GenericSpelling, SqliteSpelling
+from marq_assets.sources.databases.mssql_spelling import MssqlSpelling
+from marq_assets.sources.databases.oracle_spelling import OracleSpelling
 from marq_assets.sources.databases.postgres_spelling import PostgresSpelling
 from marq_assets.sources.databases.session import Address, Session
 from marq_assets.sources.databases.spelling import Spelling
@@ -27,10 +31,17 @@ class Engine:
 ENGINES = {
     "duckdb": Engine(DuckdbSpelling("duckdb"), "duckdb_session", "DuckdbSession"),
     "postgres": Engine(PostgresSpelling("postgres"), "postgres_session", "PostgresSession"),
+    "oracle": Engine(OracleSpelling("oracle"), "oracle_session", "OracleSession"),
+    "tsql": Engine(MssqlSpelling("tsql"), "mssql_session", "MssqlSession"),
+    "sqlite": Engine(SqliteSpelling("sqlite"), "generic_session", "SqliteSession"),
 }
 _DIALECTS = {"postgresql": "postgres", "mssql": "tsql", "mariadb": "mysql"}
 
 
 def engine_for(url: URL) -> Engine:
     backend = url.get_backend_name()
-    return ENGINES[_DIALECTS.get(backend, backend)]
+    dialect = _DIALECTS.get(backend, backend)
+    if dialect == "tsql" and url.drivername not in ("mssql", "mssql+pyodbc"):
+        return Engine(ENGINES[dialect].spelling, "generic_session", "GenericSession")
+    known = dialect if Dialect.get(dialect) else ""
+    return ENGINES.get(dialect) or Engine(GenericSpelling(known), "generic_session", "GenericSession")

@@ -13,9 +13,10 @@ from psycopg.postgres import types as builtin_types
 from marq_assets.dialects import Rendered
 from marq_assets.project.types import TEXT, Kind, SqlType
 from marq_assets.sources.base import MissingTableError, SourceError, TransientError
+from marq_assets.sources.databases.batching import BATCH_BYTES
 from marq_assets.sources.databases.columns import Field, SourceColumn, decimal_column
 from marq_assets.sources.databases.queries import Query, no_rows
-from marq_assets.sources.databases.session import BATCH_BYTES, Batches, IndexPart, Session
+from marq_assets.sources.databases.session import Batches, IndexPart, Session
 from marq_assets.sources.frames import polars_type
 
 _CONNECTION = {"application_name": "marq", "connect_timeout": 20}

@@ -117,7 +117,7 @@ class SqlReader(Reader):
                 f"Cast it to text in {self._table.file}, or leave it out."
             )
         stored = self._table.header.types.get(name, column.type)
-        return Field(name, self._reference(column), column.native, column.type, stored, column.loose)
+        return Field(name, self._reference(column), column.native, column.type, stored, column.loose, column.finer)
 
     def _typed(self, batch: pl.DataFrame) -> pl.DataFrame:
         added = (

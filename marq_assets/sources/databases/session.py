@@ -1,13 +1,13 @@
 """One open, read-only connection to a source."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from types import ModuleType
 from typing import Any, NamedTuple
 
 import polars as pl
-import pyarrow as pa
 from sqlalchemy import URL
 
 from marq_assets.dialects import Rendered
@@ -16,8 +16,6 @@ from marq_assets.sources.base import SourceError
 from marq_assets.sources.databases.columns import Field, SourceColumn
 from marq_assets.sources.databases.queries import Query
 from marq_assets.sources.databases.spelling import Spelling
-
-BATCH_BYTES = 16 * 2**20
 
 Batches = Generator[pl.DataFrame, None, None]
 
@@ -34,6 +32,11 @@ class Address:
         if not path.is_file():
             raise SourceError(f"there is no file {path}. Correct the source's `url` in marq.toml.")
         return path
+
+    def driver_arguments(self, scheme: str, driver: ModuleType) -> tuple[Sequence[Any], Mapping[str, Any]]:
+        """The URL as SQLAlchemy reads it, for the driver's own `connect`."""
+        url = self.url.set(drivername=scheme)
+        return url.get_dialect()(dbapi=driver).create_connect_args(url)  # type: ignore[call-arg]
 
 
 class IndexPart(NamedTuple):
@@ -90,21 +93,3 @@ class Session(ABC):
     def hash_version(self, fields: Sequence[Field]) -> str:
         """Whatever decides the hashes of these columns, beyond the SQL and the types."""
         return ""
-
-
-def gathered(parts: Iterable[Any], names: Sequence[str]) -> Iterator[pl.DataFrame]:
-    """Small Arrow tables, joined until they fill a batch. A row's width is not known before it is read."""
-    held: list[Any] = []
-    size = 0
-    for part in parts:
-        if held and (size + part.nbytes > BATCH_BYTES or part.schema != held[0].schema):
-            yield _frame(held, names)
-            held, size = [], 0
-        held.append(part)
-        size += part.nbytes
-    if held:
-        yield _frame(held, names)
-
-
-def _frame(parts: list[Any], names: Sequence[str]) -> pl.DataFrame:
-    return pl.DataFrame(pa.concat_tables(parts).rename_columns(names).combine_chunks())

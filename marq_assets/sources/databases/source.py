@@ -1,7 +1,7 @@
 """A source that is reached by a URL."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from itertools import groupby
 from pathlib import Path
@@ -73,13 +73,13 @@ class DatabaseSource(Source):
 
     @contextmanager
     def _session(self) -> Iterator[Session]:
-        try:
-            session = self._engine.session(self._address)
-        except ImportError as error:
-            raise SourceError(f"Source {self.name}: its driver cannot be loaded: {error}.") from None
-        with closing(session):
-            with self._sorting_errors(session, f"Check [sources.{self.name}] in marq.toml."):
-                session.open()
+        with ExitStack() as stack:
+            try:
+                session = stack.enter_context(closing(self._engine.session(self._address)))
+                with self._sorting_errors(session, f"Check [sources.{self.name}] in marq.toml."):
+                    session.open()
+            except ImportError as error:
+                raise SourceError(f"Source {self.name}: its driver is not installed: {error}.") from None
             yield session
 
     @contextmanager

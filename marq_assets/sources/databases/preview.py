@@ -1,0 +1,41 @@
+"""The SQL that a load would send, worked out with no server."""
+
+from sqlglot import exp
+
+from marq_assets.project.errors import ProjectError, suggestion
+from marq_assets.project.tables import StagedTable
+from marq_assets.project.types import TEXT, TIMESTAMP
+from marq_assets.sources.base import MATCHES, Hashes, Rows
+from marq_assets.sources.databases.columns import Field
+from marq_assets.sources.databases.engines import ENGINES
+from marq_assets.sources.databases.queries import ALIAS, TableQueries, matches_field
+from marq_assets.sources.databases.selection import Selection
+
+_BUCKETS = 1024
+
+
+def source_sql(table: StagedTable, dialect: str, schema: str | None = None) -> dict[str, str]:
+    """Statements by what they do. Only a server knows the columns' types, on which the hashes' spelling depends.
+
+    Here a column has its type from [types]; failing that it is a timestamp if the header dates rows by it, or text.
+    """
+    if dialect not in ENGINES:
+        cure = suggestion(dialect, ENGINES) or f" Use one of: {', '.join(ENGINES)}."
+        raise ProjectError(f"marq has no source dialect `{dialect}`.{cure}")
+    spelling = ENGINES[dialect].spelling
+    selection = Selection(table, spelling, schema)
+    fields = []
+    for name, column in zip(table.selected, table.query.selects, strict=True):
+        type_ = table.header.types.get(name, TIMESTAMP if name in (table.year, *table.header.changed_at) else TEXT)
+        written = column.args.get("alias") or column.this
+        reference = spelling.quote(written.name) if isinstance(written, exp.Identifier) and written.quoted else name
+        fields.append(Field(name, f"{ALIAS}.{reference}", "", type_, type_))
+    queries = TableQueries(selection, [*fields, matches_field(f"{ALIAS}.{MATCHES}")] if table.where else fields)
+    compared = {"checksum": Hashes.ROWS, "keys": Hashes.KEYS}.get(table.header.compare)
+    hashes = Hashes.ROWS if all(map(spelling.can_hash, fields)) else Hashes.NONE
+    statements = {"The table's SELECT": selection.rows().sql, "Reading rows": next(queries.rows(Rows(), hashes)).sql}
+    if compared and hashes is Hashes.ROWS:
+        statements["Summing buckets"] = queries.sums(Rows(), _BUCKETS, compared).sql
+    if table.delete_log:
+        statements["Reading the delete log"] = selection.delete_log().sql
+    return statements
