@@ -13,7 +13,7 @@ from psycopg.postgres import types as builtin_types
 from marq_assets.dialects import Rendered
 from marq_assets.project.types import TEXT, Kind, SqlType
 from marq_assets.sources.base import MissingTableError, SourceError, TransientError
-from marq_assets.sources.databases.batching import BATCH_BYTES
+from marq_assets.sources.databases import batching
 from marq_assets.sources.databases.columns import Field, SourceColumn, decimal_column
 from marq_assets.sources.databases.queries import Query, no_rows
 from marq_assets.sources.databases.session import Batches, IndexPart, Session
@@ -126,7 +126,7 @@ def _blocks(lines: Iterator[Any]) -> Iterator[bytes]:
     size = 0
     for line in lines:
         size += block.write(line)
-        if size >= BATCH_BYTES:
+        if size >= batching.BATCH_BYTES:
             yield block.getvalue()
             block, size = io.BytesIO(), 0
     if size:

@@ -1,0 +1,133 @@
+"""What is particular to Oracle as a source. No Oracle server takes part."""
+
+from datetime import UTC, datetime
+from decimal import Decimal
+from unittest.mock import create_autospec
+
+import oracledb
+import pyarrow as pa
+import pytest
+
+from marq_assets.sources.base import ERROR, ROW_HASH, Hashes, MissingTableError, SourceError, TransientError
+from marq_assets_tests.sources.databases import whole
+from marq_assets_tests.sources.fake_oracle import oracle_error
+
+
+def test_a_load_signs_in_starts_one_snapshot_and_signs_out(fake_oracle):
+    select = f"select id from {fake_oracle.create({'id': 'integer'})}"
+    fake_oracle.connection.close.reset_mock()
+    fake_oracle.read(select, settings="timeout = 1.5")
+    options = fake_oracle.connect.call_args.kwargs
+    parameters = oracledb.ConnectParams(**{name: value for name, value in options.items() if name != "dsn"})
+    parameters.parse_connect_string(options["dsn"])
+    assert (parameters.user, parameters.host, parameters.service_name) == ("etl", "fake.invalid", "HRPRD")
+    assert fake_oracle.statements[0] == "set transaction read only"
+    assert fake_oracle.connection.call_timeout == 1500
+    fake_oracle.connection.close.assert_called_once()
+
+
+def test_thick_mode_starts_before_the_connection(fake_oracle, monkeypatch):
+    missing = oracle_error("DPI-1047: Cannot locate a 64-bit Oracle Client library")
+    monkeypatch.setattr(
+        oracledb, "init_oracle_client", create_autospec(oracledb.init_oracle_client, side_effect=missing)
+    )
+    fake_oracle.connect.reset_mock()
+    with pytest.raises(SourceError, match="Oracle Client library"):
+        fake_oracle.read("select id from staff", settings="thick = true")
+    fake_oracle.connect.assert_not_called()
+
+
+def test_numbers_and_dates_are_exact_or_set_aside(fake_oracle):
+    fake_oracle.run("""
+        create table sysadm.extremes (id integer, bare decimal(38, 20), d date, instant timestamptz);
+        insert into sysadm.extremes values
+            (1, '123456789012345678.0123456789', '2020-01-02', '2020-01-01 08:00:00+02'),
+            (2, '-0.125', null, '2020-01-01 08:00:00-05'), (3, '0.00000000001', null, null),
+            (4, null, '0044-03-15 (BC)', null)""")
+    found = fake_oracle.read("select id, bare, d, instant from extremes")
+    assert found.select("bare", "d", "instant").rows()[:2] == [
+        (Decimal("123456789012345678.0123456789"), datetime(2020, 1, 2), datetime(2020, 1, 1, 6, tzinfo=UTC)),
+        (Decimal("-0.125"), None, datetime(2020, 1, 1, 13, tzinfo=UTC)),
+    ]
+    assert found[ERROR].str.extract(r"^(\w+):").to_list() == [None, None, "bare", "d"]
+
+
+@pytest.mark.parametrize(
+    ("digits", "scale", "expected"),
+    [(4, 0, "smallint"), (18, 0, "bigint"), (19, 0, "decimal(19, 0)"), (38, 0, "decimal(38, 0)"),
+     (3, -2, "decimal(5, 0)"), (2, 5, "decimal(5, 5)"), (126, -127, "decimal(38, 10)"), (0, 0, "decimal(38, 10)")],
+)  # fmt: skip
+def test_a_number_takes_the_narrowest_type_that_holds_it(fake_oracle, digits, scale, expected):
+    fake_oracle.declared["id"] = (oracledb.DB_TYPE_NUMBER, 0, digits, scale)
+    with fake_oracle.reader("select 0 as id from (values (1)) t", dialect="oracle") as reader:
+        assert str(reader.columns[0].type) == expected
+        assert whole(reader)["id"].to_list() == [0]
+
+
+def test_a_row_of_over_4000_bytes_hashes_to_its_last_letter(fake_oracle):
+    notes = [f"n{place:02}" for place in range(12)]
+    fake_oracle.declared = dict.fromkeys(notes, (oracledb.DB_TYPE_VARCHAR, 450, 0, 0))
+    fake_oracle.declared["wide"] = (oracledb.DB_TYPE_VARCHAR, 4000, 0, 0)
+    full, wide = "😀" * 450, "x" * 4000
+    rows = [[full] * 12 + [wide], [full] * 11 + [full[:-1] + "y", wide], [full] * 12 + [wide[:-1] + "y"]]
+    table = fake_oracle.create(dict.fromkeys([*notes, "wide"], "varchar"), rows)
+    assert fake_oracle.read(f"select {', '.join(notes)}, wide from {table}", key=["n00"])[ROW_HASH].n_unique() == 3
+
+
+def test_what_cannot_be_hashed_is_said_so(fake_oracle, monkeypatch):
+    select = f"select id, note from {fake_oracle.create({'id': 'integer', 'note': 'varchar'}, [(1, 'long')])}"
+    fake_oracle.declared["note"] = (oracledb.DB_TYPE_CLOB, 0, 0, 0)
+    with fake_oracle.reader(select) as reader:
+        assert reader.hashes is Hashes.KEYS
+        assert whole(reader).select("note", ROW_HASH).rows() == [("long", None)]
+    monkeypatch.setattr(fake_oracle, "version", "11.2.0.4.0")
+    with fake_oracle.reader(select) as reader:
+        assert reader.hashes is Hashes.NONE
+    fake_oracle.declared["note"] = (oracledb.DB_TYPE_OBJECT, 0, 0, 0)
+    with pytest.raises(SourceError, match=r"`note` is of type object.*Cast it"):
+        fake_oracle.read(select)
+
+
+def test_text_that_is_not_utf8_sets_its_row_aside(fake_oracle, monkeypatch):
+    select = f"select id, name from {fake_oracle.create({'id': 'integer', 'name': 'varchar'})}"
+    names = pa.array([b"Zo\xc3\xab", b"Zo\xeb"], pa.large_binary()).view(pa.large_string())
+    frame = oracledb.from_arrow(pa.table({"id": [1, 2], "name": names}))
+    monkeypatch.setattr(fake_oracle.connection.fetch_df_batches, "side_effect", lambda *_, **__: iter([frame]))
+    with fake_oracle.reader(select) as reader:
+        found = whole(reader, Hashes.NONE)
+    assert (found["name"].to_list(), found[ERROR].is_null().to_list()) == (["Zoë", None], [True, False])
+
+
+@pytest.mark.parametrize(
+    ("message", "kind", "words"),
+    [
+        ("ORA-00942: table or view does not exist", MissingTableError, "not granted"),
+        ("ORA-01555: snapshot too old", TransientError, "snapshot too old"),
+        ("ORA-03113: end-of-file on communication channel", TransientError, "03113"),
+        ("DPY-4024: call timeout of 5 ms exceeded", TransientError, "timeout"),
+        ("DPY-6005: cannot connect to database.\n[Errno 111] Connection refused", TransientError, "refused"),
+        ("DPY-6005: cannot connect to database.\nDPY-3010: not supported in thin mode", SourceError, "thick = true"),
+        ("ORA-01017: invalid password s3cret-word", SourceError, r"invalid password \*\*\*"),
+    ],
+)
+def test_errors_are_sorted(fake_oracle, monkeypatch, message, kind, words):
+    monkeypatch.setattr(fake_oracle.connect, "side_effect", oracle_error(message))
+    with pytest.raises(SourceError, match=words) as raised:
+        fake_oracle.source().table_names()
+    assert type(raised.value) is kind
+
+
+def test_the_catalogue_follows_synonyms_and_descending_index_columns(fake_oracle):
+    table = fake_oracle.create({"emplid": "varchar", "effdt": "date"}).upper()
+    fake_oracle.run(f"alter table sysadm.{table} add span interval")
+    indexes = [("PS_JOB", "UNIQUE", "EMPLID", None), ("PS_JOB", "UNIQUE", "SYS_NC00163$", '"EFFDT"')]
+    indexes.append(("PSAJOB", "UNIQUE", "SYS_NC00164$", 'UPPER("EMPLID")'))
+    fake_oracle.answers = {
+        "all_objects": lambda owner: [(table,)] * (owner == "SYSADM"),
+        "all_synonyms": lambda owner, name: [("HR", "PS_JOB")] * (name == table),
+        "all_constraints": lambda owner, name: [],
+        "all_indexes": lambda owner, name: indexes * ((owner, name) == ("HR", "PS_JOB")),
+    }
+    found = fake_oracle.source().catalogue(table.lower())
+    assert (found.name, found.unique_keys, found.indexed) == (table, [("EMPLID", "EFFDT")], {"EMPLID"})
+    assert found.unreadable == {"SPAN": "interval_ds"}
