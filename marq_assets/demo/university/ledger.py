@@ -139,8 +139,9 @@ def _open_accounts(database: Database) -> None:
     missing = database.frame(
         f"""select distinct company, account as code, 'Sponsored project ' || account as description
         from {POSTING.name} p anti join {ACCOUNT.name} a on a.company = p.company and a.code = p.account
-        where account like '7%' and company is not null and entry_date <= ? order by all""",
-        database.world.day - 2 * DAY,
+        where account like '7%' and company is not null and entry_date::date + 2 between ? and ? order by all""",
+        database.world.news_from,
+        database.world.day,
     )
     database.tell(ACCOUNT, "accounts opened after their first posting", database.insert(ACCOUNT, _classified(missing)))
 
@@ -154,7 +155,7 @@ def _vouchers(entry_days: pl.DataFrame, entity: Entity, world: World) -> pl.Data
     late, project = unusual & (entity.source == "HOSP"), unusual & (entity.source == "UNIV")
     last_year_end = entered.dt.truncate("1y") - days(1)
     dated = pl.when(late).then(last_year_end).otherwise(entered - days(dice.weighted("lag", {0: 80, 2: 15, 20: 5})))
-    growth = 1.04 ** (day_number / 365) * entity.people / 150 / a_day / 3
+    growth = 1.04 ** (day_number / 365) * entity.people / 150 / a_day * 0.7
     return (
         entry_days.join(pl.DataFrame({"of_day": range(a_day)}), how="cross", maintain_order="left_right")
         .with_columns(voucher_no=day_number * a_day + pl.col("of_day") + 1)

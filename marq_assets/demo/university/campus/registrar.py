@@ -22,7 +22,7 @@ def play(database: Database) -> None:
 
 def _follow_calendar(database: Database) -> None:
     world = database.world
-    database.insert(TERM, offerings.term_rows(world))
+    database.insert(TERM, offerings.term_rows(world).filter(pl.col("term_begin_dt") >= world.news_from))
     students.admit(database)
     for term in offerings.terms(world):
         if term.opens > world.day or term.ends + enrolments.GRADING_DAYS * DAY < world.news_from:

@@ -198,6 +198,7 @@ def _enter_late(database: Database, count: int) -> None:
     """Between two rows of any year, or just after the last. They were saved days before they were committed."""
     room = f"""effdt < ? and hr_status = 'A' and not exists (
         from ps_job n where {SAME_ASSIGNMENT}
-        and (n.effdt = t.effdt + 1 or n.effdt = t.effdt and n.effseq > t.effseq))"""
+        and (n.effdt = t.effdt + 1 or n.effdt = t.effdt and n.effseq > t.effseq))
+        and not exists (from ps_job_bak n where {SAME_ASSIGNMENT} and n.effdt = t.effdt + 1)"""
     rows = _following(database.sample(JOB, "late rows", count, room, database.world.day), _EFFDT + days(1))
     _enter(database, rows, "DTA/COR", "back-dated job rows", days_ago=2)

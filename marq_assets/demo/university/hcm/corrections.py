@@ -65,13 +65,14 @@ def _correct(database: Database, rows: int) -> None:
     world = database.world
     rates = {column: pl.col(column) for column in ("hourly_rt", "annual_rt", "comprate")}
 
-    def repriced(name: str, count: int) -> pl.DataFrame:
-        drawn = database.sample(JOB, name, count, "annual_rt > 0")
+    def repriced(name: str, count: int, where: str) -> pl.DataFrame:
+        drawn = database.sample(JOB, name, count, f"annual_rt > 0 and {where}")
         return with_rates(drawn.with_columns(pl.col("hourly_rt") + 0.05))
 
-    stamped = repriced("stamped", world.count("stamped", rows / 2500, turn=0))
+    # The two lots are apart, so that nothing else gives an unstamped correction away.
+    stamped = repriced("stamped", world.count("stamped", rows / 2500, turn=0), "action in ('PAY', 'DTA')")
     database.tell(JOB, "job rows corrected", database.update(JOB, stamped, **rates, lastupddttm=pl.lit(world.now)))
-    silent = repriced("unstamped", 1 + world.count("unstamped", rows / 2500))
+    silent = repriced("unstamped", 1 + world.count("unstamped", rows / 2500), "action not in ('PAY', 'DTA')")
     database.tell(JOB, "job rows corrected without a stamp", database.update(JOB, silent, **rates))
 
     staff = f"position_nbr < '{MANAGER_POSITIONS}'"

@@ -29,7 +29,7 @@ def write_history(database: Database, entity: Entity) -> None:
 
 def play(database: Database, entity: Entity) -> None:
     world = database.world
-    database.insert(CALENDAR, setup.calendar(entity, world))
+    database.insert(CALENDAR, setup.calendar(entity, world).filter(pl.col("pay_end_dt") > world.day + 365 * DAY))
     open_runs = database.frame(
         f"""select *, check_dt - $1 as due_in, exists (
             from ps_pay_earnings e where e.off_cycle = 'N' and {" and ".join(f"e.{key} = c.{key}" for key in RUN)}
