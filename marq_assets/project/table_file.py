@@ -23,7 +23,7 @@ from marq_assets.project.settings import SETTINGS_FILE, Settings
 from marq_assets.project.tables import Model, Procedure, StagedTable, Table, UserCheck
 
 _HEADER = re.compile(r"\s*/\*(.*?)\*/", re.DOTALL)
-_LONGEST_NAME = 55  # PostgreSQL keeps 63 bytes, and marq adds suffixes
+LONGEST_NAME = 55  # PostgreSQL keeps 63 bytes, and marq adds suffixes
 
 
 class TableFile:
@@ -76,8 +76,8 @@ class TableFile:
 
     def _name(self) -> TableName:
         name = TableName(self.path.parent.name.lower(), self.path.stem.lower())
-        if not all(re.fullmatch(rf"[a-z0-9_]{{1,{_LONGEST_NAME}}}", part) for part in (name.schema, name.table)):
-            raise ProjectError(f"{self.place}: name folder and file with up to {_LONGEST_NAME} letters, digits and _.")
+        if not all(re.fullmatch(rf"[a-z0-9_]{{1,{LONGEST_NAME}}}", part) for part in (name.schema, name.table)):
+            raise ProjectError(f"{self.place}: name folder and file with up to {LONGEST_NAME} letters, digits and _.")
         if name.schema in (LEDGER_SCHEMA, WORK_SCHEMA) or name.schema.endswith((LANDING_SUFFIX, HISTORY_SUFFIX)):
             raise ProjectError(f"{self.place}: marq keeps the schema `{name.schema}` for itself. Rename the folder.")
         return name
