@@ -1,11 +1,11 @@
 """Types a batch as its table is declared, and marks the rows that must be set aside."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import polars as pl
 
 from marq_assets.project.names import BOOKKEEPING_PREFIX
-from marq_assets.project.types import Column
+from marq_assets.project.types import Column, SqlType
 from marq_assets.sources.base import ERROR, KEY_UNREADABLE, RAW_KEY, RAW_ROW
 from marq_assets.sources.fitting import fit, shown
 
@@ -18,15 +18,20 @@ _UNMARKED = {
 _LONGEST_SHOWN = 60
 
 
-def conform(frame: pl.DataFrame, columns: Sequence[Column], key: Sequence[str]) -> pl.DataFrame:
+def conform(
+    frame: pl.DataFrame,
+    columns: Sequence[Column],
+    key: Sequence[str],
+    read: Callable[[pl.Series, SqlType], pl.Series] = fit,
+) -> pl.DataFrame:
     """The batch typed as `columns`, then its sys_ columns. Marks that it already carries are kept."""
     given = [frame[column.name] for column in columns]
-    typed = [fit(values, column.type) for values, column in zip(given, columns, strict=True)]
+    typed = [read(values, column.type) for values, column in zip(given, columns, strict=True)]
     carried = [frame[name] for name in frame.columns if name.startswith(BOOKKEEPING_PREFIX)]
     result = pl.DataFrame([*typed, *carried])
     result = result.with_columns(**{name: blank for name, blank in _UNMARKED.items() if name not in frame.columns})
     faults = {
-        column.name: misfits(before, after, column)
+        column.name: _misfits(before, after, column)
         for column, before, after in zip(columns, given, typed, strict=True)
         if after.null_count() > before.null_count()
     }
@@ -45,7 +50,7 @@ def set_aside(frame: pl.DataFrame, reason: pl.Expr, columns: Sequence[Column], k
     return _marked(frame, [pl.lit(reasons)], [frame[column.name] for column in columns], key)
 
 
-def misfits(given: pl.Series, typed: pl.Series, column: Column) -> pl.Series:
+def _misfits(given: pl.Series, typed: pl.Series, column: Column) -> pl.Series:
     """Why each value was lost in typing; NULL for the others."""
     lost = given.is_not_null() & typed.is_null()
     text = shown(given.filter(lost))

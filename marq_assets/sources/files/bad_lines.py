@@ -1,0 +1,51 @@
+"""Stands a row that is set aside in the place of each line that could not take part in the SELECT."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import polars as pl
+
+from marq_assets.project.types import Column
+from marq_assets.sources.base import ERROR, KEY_UNREADABLE, MATCHES, RAW_ROW, SourceError
+from marq_assets.sources.files.conventions import Convention, conform_as_written
+from marq_assets.sources.files.extract import CUT_SHORT, LINE
+from marq_assets.sources.files.intake import BROKEN, Intake
+from marq_assets.sources.files.plan import Plan
+
+_CODE = r"^\s*\S*[0-9]\S*\s*$"
+
+
+def stand_ins(intake: Intake, plan: Plan, columns: Sequence[Column], key: Sequence[str]) -> Iterator[pl.DataFrame]:
+    """Conformed rows. Raises SourceError where a line could have spoilt rows that cannot be named."""
+    extract = intake.extract
+    origins = {column.name: plan.passed_on(column.name) for column in columns}
+    cells = {name: origin.column for name, origin in origins.items() if origin and origin.file == intake.table}
+    key_cells = plan.key_columns(intake.table, key)
+    conventions: Mapping[str, Convention] = {
+        name: intake.conventions[cells[name]] for name in key if cells.get(name) in intake.conventions
+    }
+    for lines in intake.bad_lines():
+        place = f"{extract.name}, {extract.row_word} " + lines[LINE].cast(pl.String) + ": " + lines[ERROR]
+        keys = (lines[cells[name]].alias(name) if name in cells else pl.lit(None).alias(name) for name in key)
+        marks = {ERROR: place, RAW_ROW: pl.col(RAW_ROW), KEY_UNREADABLE: ~_key_is_sound(intake, key_cells)}
+        rows = conform_as_written(lines.select(*keys, **marks), [c for c in columns if c.name in key], key, conventions)
+        spoilt = (
+            place.filter(rows[KEY_UNREADABLE] & plan.aggregates) if plan.can_leave_out_lines(intake.table) else place
+        )
+        if len(spoilt):
+            raise SourceError(
+                f"{spoilt[0]}. The SELECT combines that {extract.row_word} with others, so it cannot be set aside "
+                "alone. Mend it, or stage the file as it is and combine its rows in a model."
+            )
+        yield rows.with_columns(pl.lit(1, pl.Int16).alias(MATCHES), place.alias(ERROR))
+
+
+def _key_is_sound(intake: Intake, key_cells: Sequence[str] | None) -> pl.Expr:
+    """A stray separator moves every cell after it. Leading cells stay, unless it lies within one, as in a name."""
+    if key_cells is None:
+        return pl.lit(False)
+    if set(key_cells) != set(intake.extract.names[: len(key_cells)]):
+        return ~pl.col(BROKEN)
+    are_codes = pl.all_horizontal(
+        pl.col(name).cast(pl.String).str.contains(_CODE).fill_null(False) for name in key_cells
+    )
+    return ~pl.col(BROKEN) | (are_codes & ~pl.col(CUT_SHORT))
