@@ -1,12 +1,17 @@
 """The way in: init, doctor, add and import-ssis."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from marq_assets.cli.common import examples
-from marq_assets.cli.output import counted, say
+from marq_assets.cli.common import JsonOption, ProjectOption, examples
+from marq_assets.cli.output import counted, print_json, say, warn
+
+if TYPE_CHECKING:
+    from marq_assets.onboarding.draft import Outcome
+    from marq_assets.onboarding.ssis.importer import PackageReport
+    from marq_assets.project.project import Project
 
 commands = typer.Typer()
 
@@ -31,6 +36,128 @@ def init(
     say("  marq run")
     if not empty:
         say("  marq ui")
+
+
+@commands.command(
+    epilog=examples(
+        "marq add PS ps_job ps_names",
+        'marq add PS "ps_stdnt_*" --system campus',
+        "marq add FILES people --schema hr --key person_id",
+    )
+)
+def add(
+    source: Annotated[str, typer.Argument(metavar="SOURCE", help="A source in marq.toml.")],
+    tables: Annotated[list[str], typer.Argument(metavar="TABLE...", help="Names, or patterns with * and ?.")],
+    schema: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The warehouse's schema. Default: the source's name.")
+    ] = None,
+    system: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The tables' system. Default: the first that the source serves.")
+    ] = None,
+    key: Annotated[
+        str | None, typer.Option(metavar="COLS", help="The key's columns, with commas, where the source declares none.")
+    ] = None,
+    as_json: JsonOption = False,
+    project: ProjectOption = None,
+) -> None:
+    """Write staged tables' files from a source's catalogue.
+
+    The key is tested on the data. Likely secrets, such as national IDs and bank accounts, are left out.
+    """
+    from marq_assets.onboarding.add import Adder
+
+    outcomes = []
+    for outcome in Adder(_settings_alone(project), source, system, key.split(",") if key else ()).run(tables, schema):
+        outcomes.append(outcome)
+        if not as_json:
+            _show_outcome(outcome)
+    if as_json:
+        print_json(outcomes)
+    else:
+        _sum_up(outcomes)
+
+
+@commands.command(
+    "import-ssis",
+    epilog=examples(
+        "marq import-ssis DS-PeopleSoft.ispac --source hcm",
+        "marq import-ssis packages/ merge_procedures.sql --source hcm",
+    ),
+)
+def import_ssis(
+    paths: Annotated[
+        list[Path],
+        typer.Argument(metavar="PATH...", help=".dtsx files, .ispac archives, folders, and merge procedures' .sql."),
+    ],
+    source: Annotated[str, typer.Option(metavar="SYSTEM", help="The system that the packages read, such as hcm.")],
+    as_json: JsonOption = False,
+    project: ProjectOption = None,
+) -> None:
+    """Write staged tables' files from SSIS packages.
+
+    Lists for each package what is not carried over. No file is overwritten, and no password is copied.
+    A package may have 32 MB, and an archive 1,024 MB unpacked. Exits 1 if a package cannot be read at all.
+    """
+    from marq_assets.onboarding.ssis.importer import Importer
+
+    importer = Importer(_settings_alone(project), source)
+    reports = []
+    for report in importer.run(paths):
+        reports.append(report)
+        if not as_json:
+            _show_package(report)
+    if importer.origin.warning:
+        warn(importer.origin.warning)
+    unread = sum(bool(report.error) for report in reports)
+    if as_json:
+        print_json(reports)
+    else:
+        partly = sum(bool(report.not_carried_over) for report in reports)
+        say(f"\n{counted(len(reports), 'package')}: {partly} with parts not carried over, {unread} not read.")
+        _sum_up([outcome for report in reports for outcome in report.tables])
+    raise typer.Exit(1 if unread else 0)
+
+
+def _settings_alone(folder: Path | None) -> "Project":
+    """The project without its tables, some of which may still be waiting for a key."""
+    from marq_assets.project.loader import project_root
+    from marq_assets.project.project import Project
+    from marq_assets.project.settings import read_settings
+
+    root = project_root(folder)
+    return Project(root, read_settings(root), tables={}, waits_for={}, unserved={})
+
+
+def _show_package(report: "PackageReport") -> None:
+    say(report.package, bold=True)
+    for outcome in report.tables:
+        _show_outcome(outcome, "  ")
+    if report.replaced:
+        say(f"  Done by marq's own load: {'; '.join(report.replaced)}")
+    for part in report.not_carried_over:
+        say(f"  Not carried over: {part}", "yellow")
+    if report.error:
+        say(f"  Not read: {report.error}", "red")
+    elif not report.tables:
+        say("  No table was imported from it.", "yellow")
+
+
+def _show_outcome(outcome: "Outcome", indent: str = "") -> None:
+    if not outcome.written:
+        say(f"{indent}Kept {outcome.file}, which exists already.")
+    elif outcome.key:
+        say(f"{indent}Wrote {outcome.file}, with the key ({', '.join(outcome.key)}) from {outcome.key_from}.", "green")
+    else:
+        say(f"{indent}Wrote {outcome.file}, with the key left for you.", "yellow")
+    for note in outcome.notes:
+        say(f"{indent}  {note}")
+
+
+def _sum_up(outcomes: "list[Outcome]") -> None:
+    say(f"{counted(sum(outcome.written for outcome in outcomes), 'file')} written.")
+    if keyless := [outcome.file for outcome in outcomes if outcome.needs_key]:
+        say("The project will not load until you fill in `key` in:", "yellow")
+        say("\n".join(f"  {file}" for file in keyless))
 
 
 def _for_a_shell(folder: Path) -> str:

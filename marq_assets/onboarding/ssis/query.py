@@ -1,0 +1,184 @@
+"""From a package's query to a staged table's SELECT."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+
+from sqlglot import exp
+
+from marq_assets.onboarding.draft import column_name, identifier, named
+from marq_assets.onboarding.ssis.expressions import UNKNOWN
+from marq_assets.onboarding.ssis.files import UnreadableError
+from marq_assets.project.errors import ProjectError
+from marq_assets.project.queries import parse_query
+
+_SIGNS_IN = re.compile(r"\b(openrowset|opendatasource)\s*\(|'[^']*\b(pwd|password)\s*=\s*[^\s']", re.IGNORECASE)
+_ABOUT_A_PASSWORD = re.compile(r"pwd|passw|pswd", re.IGNORECASE)
+_CLOCKS = (exp.CurrentDate, exp.CurrentTimestamp, exp.Systimestamp)
+_CLOCK_NAMES = {"sysdate", "systimestamp", "getutcdate", "sysutcdatetime", "sysdatetime"}
+_ARITHMETIC = (exp.Sub, exp.Add, exp.DateAdd, exp.DateSub, exp.AddMonths)
+# What means the same in every engine's SQL.
+_PORTABLE = (
+    *(exp.Select, exp.From, exp.Join, exp.Where, exp.Group, exp.Having, exp.Distinct, exp.Subquery, exp.Union),
+    *(exp.Table, exp.TableAlias, exp.Column, exp.Identifier, exp.Alias, exp.Star, exp.Literal, exp.Null, exp.Paren),
+    *(exp.And, exp.Or, exp.Not, exp.EQ, exp.NEQ, exp.GT, exp.GTE, exp.LT, exp.LTE, exp.In, exp.Is, exp.Between),
+    *(exp.Exists, exp.Max, exp.Min, exp.Count, exp.Sum),
+)
+_PSEUDOCOLUMNS = {"rowid", "rownum", "ora_rowscn", "level", "user", *_CLOCK_NAMES}
+
+
+class PackageQuery:
+    def __init__(self, sql: str, dialects: Iterable[str]) -> None:
+        """Read it in the first of these dialects that can."""
+        if sql.strip() in ("", UNKNOWN):
+            raise UnreadableError("its query is only known while the package runs.")
+        self.tree, self.dialect = _parsed(sql, dialects)
+        if _SIGNS_IN.search(self.tree.sql(self.dialect, comments=False)):
+            raise UnreadableError("its query signs in to another server. Make that server a source of its own.")
+        self.notes: list[str] = []
+        self.stamps: list[str] = []  # columns by which the package read only recent rows
+        for node in self.tree.walk():
+            node.comments = [text for text in node.comments or () if not _ABOUT_A_PASSWORD.search(text)]
+        self._widen()
+        self._drop_what_only_a_package_needs()
+
+    @property
+    def is_portable(self) -> bool:
+        return all(
+            type(node) in _PORTABLE
+            and not node.args.get("join_mark")
+            and not (isinstance(node, exp.Column) and node.name.lower() in _PSEUDOCOLUMNS)
+            for node in self.tree.walk()
+        )
+
+    @property
+    def only_table(self) -> exp.Table | None:
+        """The table that gives the rows, unless there is a join or a grouping."""
+        origin = self.tree.args.get("from_")
+        simple = origin and not any(self.tree.args.get(part) for part in ("joins", "group", "with_"))
+        return origin.this if origin and simple and isinstance(origin.this, exp.Table) else None
+
+    def names_of_columns(self) -> dict[str, str]:
+        """For each source column that is selected as it is, its name in the result."""
+        plain = (column for column in self.tree.selects if isinstance(column.unalias(), exp.Column))
+        return {column.unalias().name.lower(): column.alias_or_name.lower() for column in reversed(list(plain))}
+
+    def tidy_names(self, schema: str | None) -> None:
+        """Names as a person would write them, and without the source's own schema."""
+        for name in list(self.tree.find_all(exp.Identifier)):
+            tidy = identifier(name.name, self.dialect if name.quoted else None)
+            if name.quoted or not tidy.quoted:
+                name.set("this", tidy.name)
+                name.set("quoted", tidy.quoted)
+        for node in self.tree.find_all(exp.Table, exp.Column):
+            if schema and not node.text("catalog") and node.text("db").lower() == schema.lower():
+                node.set("db", None)
+
+    def name_columns(self, given: Sequence[str]) -> None:
+        """Spell out a star, and name unnamed columns, by the columns that the query is known to give."""
+        columns = self.tree.selects
+        stars = [place for place, column in enumerate(columns) if column.is_star]
+        if stars and len(given) < len(columns):
+            raise UnreadableError("it selects *, and neither the package nor the source tells the columns.")
+        if len(stars) > 1 or (stars and isinstance(self.tree, exp.SetOperation)):
+            self.tree, stars = exp.select("*").from_(self.tree.subquery("source_rows")), [0]
+            columns = self.tree.selects
+        if stars:
+            others = {column.alias_or_name.lower() for column in columns}
+            table = columns[stars[0]].args.get("table")
+            columns[stars[0] : stars[0] + 1] = [
+                exp.Column(this=identifier(name, self.dialect), table=table and table.copy())
+                for name in given
+                if name.lower() not in others
+            ]
+            self.tree.set("expressions", columns)
+        elif len(given) == len(columns):
+            for column, name in zip(list(columns), given, strict=True):
+                if not isinstance(column, exp.Alias | exp.Column):
+                    column.replace(named(column.copy(), name.lower()))
+
+    def choose_columns(self, mapping: Mapping[str, str]) -> None:
+        """Give these columns alone: each key is a column's new name, and its value the present one."""
+        mapping = {column_name(new): old.lower() for new, old in mapping.items()}
+        columns = {column.alias_or_name.lower(): column for column in self.tree.selects}
+        if missing := [old for old in mapping.values() if old not in columns]:
+            raise UnreadableError(f"the destination takes `{missing[0]}`, which the query does not give.")
+        if mapping == {name: name for name in columns}:
+            return
+        if isinstance(self.tree, exp.SetOperation) or self.tree.args.get("distinct"):  # every column counts there
+            columns = {name: exp.Column(this=(c.args.get("alias") or c.this).copy()) for name, c in columns.items()}
+            self.tree = exp.Select().from_(self.tree.subquery("source_rows"))
+        chosen = [(old, named(columns[old].unalias().copy(), new)) for new, old in mapping.items()]
+        self.tree.set("expressions", [column for old in columns for was, column in chosen if was == old])
+
+    def _widen(self) -> None:
+        """A row that leaves a staged table's SELECT counts as deleted, so a night's window must not stay in it."""
+        for where in list(self.tree.find_all(exp.Where)):
+            kept = []
+            for condition in _conjuncts(where.this):
+                recent = list(_recent_columns(condition))
+                if recent or any(map(_is_unknown, _own_nodes(condition))):
+                    shown = condition.sql(self.dialect, comments=False).replace(UNKNOWN, "?")
+                    self.notes.append(f"Left out the filter {shown}, which changes from run to run.")
+                    self.stamps += recent
+                elif condition.sql(comments=False) != "1 = 1":
+                    kept.append(condition)
+            if kept:
+                where.set("this", exp.and_(*kept, copy=False))
+            else:
+                where.pop()
+
+    def _drop_what_only_a_package_needs(self) -> None:
+        if self.tree.args.get("order") and not self.tree.args.get("limit"):
+            self.tree.set("order", None)
+        for hint in list(self.tree.find_all(exp.WithTableHint)):
+            self.notes.append(f"Left out the hint {hint.sql(self.dialect)}.")
+            hint.pop()
+
+    def refuse_run_time_values(self) -> None:
+        if any(map(_is_unknown, self.tree.walk())):
+            raise UnreadableError("its query needs a value that is only known while the package runs.")
+
+
+def _parsed(sql: str, dialects: Iterable[str]) -> tuple[exp.Query, str]:
+    for dialect in dialects:
+        with suppress(ProjectError):
+            return parse_query(sql, "", dialect), dialect
+    raise UnreadableError("its query is not a single SELECT that marq can read. Write the table's file by hand.")
+
+
+def _conjuncts(condition: exp.Expr) -> list[exp.Expr]:
+    inner = condition.unnest()
+    if not isinstance(inner, exp.And):
+        return [condition]
+    return [part for side in inner.flatten(unnest=False) for part in _conjuncts(side)]
+
+
+def _own_nodes(condition: exp.Expr) -> Iterator[exp.Expr]:
+    return condition.walk(prune=lambda node: isinstance(node, exp.Select))
+
+
+def _is_unknown(node: exp.Expr) -> bool:
+    is_word = isinstance(node, exp.Identifier | exp.Literal)
+    return isinstance(node, exp.Placeholder | exp.Parameter) or (is_word and UNKNOWN in node.name)
+
+
+def _is_a_moving_bound(value: exp.Expr) -> bool:
+    """A parameter, or some time before now. Now itself, as in `effdt <= sysdate`, is a rule of the data."""
+    nodes = list(_own_nodes(value))
+    reads_clock = any(isinstance(node, _CLOCKS) or node.name.lower() in _CLOCK_NAMES for node in nodes)
+    return any(map(_is_unknown, nodes)) or (reads_clock and any(isinstance(node, _ARITHMETIC) for node in nodes))
+
+
+def _recent_columns(condition: exp.Expr) -> Iterator[str]:
+    for node in _own_nodes(condition):
+        if isinstance(node, exp.GT | exp.GTE):
+            later, bound = node.left, node.right
+        elif isinstance(node, exp.LT | exp.LTE):
+            later, bound = node.right, node.left
+        elif isinstance(node, exp.Between):
+            later, bound = node.this, node.args["low"]
+        else:
+            continue
+        if _is_a_moving_bound(bound) and (column := later.find(exp.Column)):
+            yield column.name.lower()
