@@ -10,7 +10,7 @@ from pathlib import Path
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
-from marq_assets.onboarding.draft import Draft, Outcome, existing_file, table_name
+from marq_assets.onboarding.draft import Draft, Outcome, existing_file, identifier, table_name
 from marq_assets.onboarding.keys import Candidate
 from marq_assets.onboarding.ssis.expressions import UNKNOWN, Evaluation
 from marq_assets.onboarding.ssis.files import File, UnreadableError, find_inputs, packages_in
@@ -117,7 +117,8 @@ class Importer:
         name = _destination(route.destination.table(evaluation))
         query = PackageQuery(source.query(evaluation), self.origin.dialects(package.dialect_of(source.connection)))
         query.tidy_names(self.origin.schema)
-        query.name_columns(list(route.source_columns.values()) or self.origin.star_columns(query))
+        saved = [identifier(column, query.dialect) for column in route.source_columns.values()]
+        query.name_columns(saved or self.origin.star_columns(query))
         notes = [*_take_mapped_columns(query, route), *evaluation.notes, *query.notes]
         query.refuse_run_time_values()
         notes += [f"Not carried over: {part.described()}." for part in route.between if not _only_audits(part)]

@@ -13,7 +13,7 @@ from marq_assets.project.names import STAGE_COLUMNS
 _COMMENT_OR_TEXT = re.compile(r"--[^\n]*|/\*.*?(?:\*/|\Z)|'[^']*'", re.DOTALL)
 _MERGE = re.compile(r"\bmerge\s+(?!join\b)", re.IGNORECASE)
 _FIRST_WHEN = re.compile(r"\bwhen\s+(?:not\s+)?matched\b", re.IGNORECASE)
-_HINTS = re.compile(r"\bwith\s*\([\w\s,]*\)", re.IGNORECASE)
+_HINTS = re.compile(r"\b(with|top)\s*\([\w\s,@]*\)(\s*percent\b)?", re.IGNORECASE)
 _AUDIT = {column.name for column in STAGE_COLUMNS}
 
 

@@ -4,7 +4,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
 
-from marq_assets.onboarding.draft import Draft
+from sqlglot import exp
+
+from marq_assets.onboarding.draft import Draft, identifier
 from marq_assets.onboarding.keys import Candidate, KeyFinder
 from marq_assets.onboarding.ssis.query import PackageQuery
 from marq_assets.project.errors import MarqError
@@ -47,10 +49,10 @@ class Origin:
         else:
             draft.dialect = query.dialect
 
-    def star_columns(self, query: PackageQuery) -> list[str]:
+    def star_columns(self, query: PackageQuery) -> list[exp.Identifier]:
         with suppress(MarqError):
-            if query.tree.is_star and (entry := self._entry(query)):
-                return [column.name for column in entry.columns]
+            if self._source and query.tree.is_star and (entry := self._entry(query)):
+                return [identifier(column.name, self._source.dialect) for column in entry.columns]
         return []
 
     def find_key(self, draft: Draft, table: StagedTable, query: PackageQuery, merged_on: Candidate | None) -> None:

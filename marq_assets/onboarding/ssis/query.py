@@ -74,7 +74,7 @@ class PackageQuery:
             if schema and not node.text("catalog") and node.text("db").lower() == schema.lower():
                 node.set("db", None)
 
-    def name_columns(self, given: Sequence[str]) -> None:
+    def name_columns(self, given: Sequence[exp.Identifier]) -> None:
         """Spell out a star, and name unnamed columns, by the columns that the query is known to give."""
         columns = self.tree.selects
         stars = [place for place, column in enumerate(columns) if column.is_star]
@@ -87,15 +87,15 @@ class PackageQuery:
             others = {column.alias_or_name.lower() for column in columns}
             table = columns[stars[0]].args.get("table")
             columns[stars[0] : stars[0] + 1] = [
-                exp.Column(this=identifier(name, self.dialect), table=table and table.copy())
+                exp.Column(this=name.copy(), table=table and table.copy())
                 for name in given
-                if name.lower() not in others
+                if name.name.lower() not in others
             ]
             self.tree.set("expressions", columns)
         elif len(given) == len(columns):
             for column, name in zip(list(columns), given, strict=True):
                 if not isinstance(column, exp.Alias | exp.Column):
-                    column.replace(named(column.copy(), name.lower()))
+                    column.replace(named(column.copy(), name.name.lower()))
 
     def choose_columns(self, mapping: Mapping[str, str]) -> None:
         """Give these columns alone: each key is a column's new name, and its value the present one."""
