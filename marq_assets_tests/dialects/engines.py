@@ -1,0 +1,154 @@
+"""Engines that hold the tables of `cases`, and the comparison of their answers."""
+
+import re
+from decimal import Decimal
+
+import duckdb
+import psycopg
+from sqlglot import tokenize
+
+from marq_assets.project.types import Kind, SqlType
+from marq_assets_tests.dialects.cases import COLUMNS, TABLES
+
+
+def _fill(connection, spell):
+    connection.execute("create schema x")
+    for name, columns in COLUMNS.items():
+        connection.execute(f"create table {name} ({', '.join(f'{c.name} {spell(c.type)}' for c in columns)})")
+        connection.execute(f"insert into {name} values {TABLES[name.table][1]}")
+
+
+def _postgres_type(type_):
+    return {Kind.DOUBLE: "float8", Kind.TEXT: f'{type_} collate "C"'}.get(type_.kind, str(type_))
+
+
+class DuckDB:
+    def __init__(self):
+        self.connection = duckdb.connect(config={"threads": 1})
+        _fill(self.connection, str)
+
+    def answer(self, sql):
+        result = self.connection.sql(sql)
+        types = (str(type_).replace('"NULL"', "integer") for type_ in result.types)
+        return result.columns, [SqlType.parse(type_, "duckdb") for type_ in types], result.fetchall()
+
+
+class Postgres:
+    def __init__(self, url):
+        self.connection = psycopg.connect(url, autocommit=True)
+        _fill(self.connection, _postgres_type)
+
+    def answer(self, sql):
+        result = self.connection.execute(sql)
+        columns = result.description
+        return (
+            [c.name for c in columns],
+            [SqlType.parse(c.type_display, "postgres") for c in columns],
+            result.fetchall(),
+        )
+
+
+class ImitatedSqlServer(Postgres):
+    """PostgreSQL with T-SQL's functions and NULL order, as Microsoft documents them.
+
+    It shows that marq's T-SQL computes the right thing if those documents are right. It is not SQL Server: it pads
+    no comparison, and keeps PostgreSQL's rules for types.
+    """
+
+    FUNCTIONS = (
+        ("plus(a text, b text)", "text", "a || b"),
+        ("len(a text)", "int", "length(rtrim(a, ' '))"),
+        ("datalength(a text)", "int", "2 * length(a)"),
+        ("charindex(a text, b text)", "int", "case when a = '' then 0 * length(b) else strpos(b, a) end"),
+        ("replicate(a text, n int)", "text", "repeat(a, n)"),
+        ("stuff(a text, at int, n int, b text)", "text", "overlay(a placing b from at for n)"),
+        ("substring_(a text, at bigint, n bigint)", "text", "substr(a, at::int, n::int)"),
+        ("left_(a text, n bigint)", "text", "substr(a, 1, n::int)"),
+        ("right_(a text, n bigint)", "text", "reverse(substr(reverse(a), 1, n::int))"),
+        ("upper_(a text)", "text", """upper(replace(a, 'ß', 'ẞ') collate "und-x-icu")"""),
+        ("lower_(a text)", "text", """lower(replace(a, '\u0130', 'i') collate "und-x-icu")"""),
+        ("round(a float8, n int)", "float8", "round(a::text::numeric, n)"),
+        ("round(a float8, n int, cut int)", "float8", "trunc(a::text::numeric, n)"),
+        ("convert_(a date, style int)", "text", "to_char(a, 'YYYY-MM-DD')"),
+        ("convert_(a timestamp, style int)", "text", "to_char(a, 'YYYY-MM-DD HH24:MI:SS.US')"),
+        ("sysdatetime()", "timestamp", "localtimestamp"),
+        ("eomonth(a timestamp)", "date", "date_trunc('month', a) + interval '1 month' - interval '1 day'"),
+        ("datefromparts(y bigint, m bigint, d bigint)", "date", "make_date(y::int, m::int, d::int)"),
+        (
+            "datepart(u text, a timestamp)",
+            "int",
+            "floor(date_part(replace(replace(u, 'dayofyear', 'doy'), 'iso_', ''), a))",
+        ),
+        ("dateadd(u text, n bigint, a date)", "date", "a + n::int"),
+        (
+            "dateadd(u text, n bigint, a timestamp)",
+            "timestamp",
+            "a + n * replace('1 ' || u, '1 quarter', '3 month')::interval",
+        ),
+        (
+            "datediff(u text, a timestamp, b timestamp)",
+            "int",
+            """case when u in ('year', 'quarter', 'month')
+               then (date_part('year', age(date_trunc(u, b), date_trunc(u, a))) * 12
+                   + date_part('month', age(date_trunc(u, b), date_trunc(u, a))))
+                   / case u when 'year' then 12 when 'quarter' then 3 else 1 end
+               else date_part('epoch', date_trunc(u, b) - date_trunc(u, a)) / date_part('epoch', ('1 ' || u)::interval)
+               end""",
+        ),
+    )
+    SPELLINGS = (
+        (r"\bN'", "'"),
+        (r"COLLATE Latin1_General_100_BIN2", '::text COLLATE "C"'),
+        (r"\bDATETIME2\b", "TIMESTAMP"),
+        (r"AS NVARCHAR\(\w+\)\)", "AS TEXT)"),
+        (r"\bBIT\)", "SMALLINT)"),
+        (r"\bCOUNT_BIG\(", "COUNT("),
+        (r"\bCONVERT\(NVARCHAR\(\w+\), ", "CONVERT_("),
+        (r"\b(SUBSTRING|LEFT|RIGHT|UPPER|LOWER)\(", r"\1_("),
+        (r"\b(DATEADD|DATEDIFF|DATEPART)\((\w+),", r"\1('\2',"),
+        (r"LIKE REPLACE\((.*?), '\[', '\[\[]'\)", r"LIKE \1 ESCAPE ''"),
+        (r"\) WITHIN GROUP \(", " "),
+        (r"SELECT TOP \(0\) (.*)", r"SELECT \1 LIMIT 0"),
+        (r"TOP \((.*?)\) ROW_NUMBER.*?digit_8 \(n\)", r"generate_series(0, \1 - 1)::bigint AS n"),
+    )
+
+    def __init__(self, url):
+        super().__init__(url)
+        self.connection.execute("alter table x.v alter b type smallint using b::int")
+        for signature, result, body in self.FUNCTIONS:
+            cast = "" if result == "text" else f"::{result}"
+            self.connection.execute(
+                f"create function {signature} returns {result} language sql as $$select ({body}){cast}$$"
+            )
+        self.connection.execute("create operator + (leftarg = text, rightarg = text, function = plus)")
+
+    def answer(self, sql):
+        for pattern, replacement in self.SPELLINGS:
+            sql = re.sub(pattern, replacement, sql)
+        return super().answer(_with_nulls_lowest(re.sub("^WITH ", "WITH RECURSIVE ", sql)))
+
+
+def _with_nulls_lowest(sql):
+    depth, sorting, ends, previous = 0, [], [], ""
+    for token in tokenize(f"({sql})", "postgres"):
+        word = token.token_type.name
+        if sorting and sorting[-1] == depth and word in ("COMMA", "R_PAREN", "ROWS", "RANGE", "OFFSET"):
+            ends.append((token.start - 1, " NULLS LAST " if previous == "DESC" else " NULLS FIRST "))
+            sorting = sorting if word == "COMMA" else sorting[:-1]
+        depth += (word == "L_PAREN") - (word == "R_PAREN")
+        sorting, previous = sorting + [depth] * (word == "ORDER_BY"), word
+    for position, words in reversed(ends):
+        sql = sql[:position] + words + sql[position:]
+    return sql
+
+
+def comparable(rows, ordered):
+    """Doubles may differ in their last digits, and NaN must equal itself."""
+
+    def value(cell):
+        if isinstance(cell, float):
+            return f"{cell + 0.0:.13g}"
+        return Decimal(cell).normalize() + 0 if isinstance(cell, int | Decimal) else cell
+
+    rows = [tuple(map(value, row)) for row in rows]
+    return rows if ordered else sorted(rows, key=repr)
