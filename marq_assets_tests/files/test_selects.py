@@ -77,7 +77,7 @@ def test_a_bad_value_cannot_slip_out_through_a_filter(extracts):
 def test_a_bad_value_sets_its_whole_group_aside(extracts):
     extracts.write(PEOPLE + "4;10;;lots\n5;10;;more\n")
     read = extracts.read("select dept as id, sum(pay) as pay from people group by dept", pay=MONEY)
-    assert (read.rows, set(read.keys_aside)) == ([("020", None)], {("10",)})
+    assert (read.rows, read.keys_aside) == ([("020", None)], [("10",)])
 
 
 def test_a_bad_line_in_a_joined_file_holds_back_deletes(extracts):

@@ -28,6 +28,7 @@ SAVED = {
     "trailing separators": CLEAN.replace("\n", ",\n").replace("pay,", "pay"),
     "short line": CLEAN.replace(",\n", "\n"),
     "spaced": 'id, name, hired, pay\n0042, José, 2021-03-25, 1250.50\n7, "Lee, Ann", 2020-11-02, \n',
+    "spaced but for quotes": 'id, name, hired, pay\n0042, José, 2021-03-25, 1250.50\n7,"Lee, Ann", 2020-11-02,\n',
     "german": 'sep=;\nid;name;hired;pay\n0042;José;25.03.2021;1.250,50\n7;Lee, Ann;02.11.2020;""\n',
     "american": "pay|id|name|hired\n1,250.50|0042|José|3/25/2021 12:00:00 AM\n |7|Lee, Ann|11/2/2020 0:00\n",
     "management studio": "id\tname\thired\tpay\n--\t----\t-----\t---\n0042\tJosé\t2021-03-25 00:00:00.000\t1250.5000\n"
@@ -56,7 +57,7 @@ def test_any_text_survives_any_separator_and_batch_boundary(extracts, monkeypatc
 
 
 def test_text_stays_as_written(extracts):
-    extracts.write('id,name\n1, Ann \n2,NULL\n3,5" disk\n4, \n')
+    extracts.write('id, name\n1, Ann \n2,NULL\n3,5" disk\n4, \n')
     assert extracts.read("select id, name from people").rows == [
         ("1", " Ann "),
         ("2", "NULL"),

@@ -157,5 +157,6 @@ def _sample(head: str, separator: str, spaced: bool = False) -> list[Row]:
 
 def _is_spaced(rows: Sequence[Row]) -> bool:
     """Whether a blank follows the separators as a matter of style, rather than as part of some values."""
-    second_cells = [row[1] for row in rows if len(row) > 1 and row[1]]
-    return bool(second_cells) and all(text.startswith(" ") for text in (*rows[0][1:], *second_cells) if text)
+    headings, *below = ([text.startswith(" ") for text in row[1:] if text] for row in rows)
+    spaced = [starts for row in below for starts in row]  # but for quoted cells, which some writers leave tight
+    return bool(headings) and all(headings) and all(any(row) for row in below if row) and 2 * sum(spaced) > len(spaced)

@@ -16,6 +16,11 @@ BATCH_BYTES = 32 * 2**20
 MEGABYTE = 10**6
 
 
+def batch_rows(rows: int, size: float) -> int:
+    """How many rows make a batch, where `rows` of them take `size` bytes."""
+    return max(1, min(BATCH_ROWS, int(BATCH_BYTES * rows / size))) if rows and size else BATCH_ROWS
+
+
 def folded(heading: str) -> str:
     return " ".join(heading.split()).lower()
 

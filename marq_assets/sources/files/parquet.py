@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 
 from marq_assets.project.types import MAX_DIGITS
 from marq_assets.sources.base import ERROR, RAW_ROW
-from marq_assets.sources.files.extract import BATCH_ROWS, CUT_SHORT, LINE, Extract
+from marq_assets.sources.files.extract import CUT_SHORT, LINE, Extract, batch_rows
 
 
 class ParquetFile(Extract):
@@ -29,7 +29,8 @@ class ParquetFile(Extract):
         with self.path.open("rb") as file:
             # Spark and Hive write INT96 times, and 9999-12-31 overflows their default of nanoseconds.
             parquet = pq.ParquetFile(file, coerce_int96_timestamp_unit="us", pre_buffer=False)
-            for batch in parquet.iter_batches(BATCH_ROWS, columns=spelled):
+            size = sum(parquet.metadata.row_group(n).total_byte_size for n in range(parquet.num_row_groups))
+            for batch in parquet.iter_batches(batch_rows(parquet.metadata.num_rows, size), columns=spelled):
                 lines = pl.int_range(first, first + len(batch), eager=True).alias(LINE).to_frame()
                 yield lines.hstack(self._frame(batch, columns)).with_columns(
                     pl.lit(False).alias(CUT_SHORT), *(pl.lit(None, pl.String).alias(name) for name in (ERROR, RAW_ROW))

@@ -46,13 +46,12 @@ class FileReader(Reader):
             for intake in self._intakes.values():
                 for rows in stand_ins(intake, self._plan, self.columns, key):
                     if self._plan.aggregates:  # a group without one of its lines would be wrong
+                        rows = _without(rows.unique(key, keep="first"), withheld)
                         withheld = pl.concat([withheld, rows.select(key)])
                     yield self._completed(rows)
             for frame in self._result():
                 rows = conform_as_written(frame, self.columns, key, self._conventions)
-                if len(withheld):
-                    rows = rows.join(withheld, on=key, how="anti", nulls_equal=True)
-                yield self._completed(rows)
+                yield self._completed(_without(rows, withheld))
 
     def _bind(self, statement: Statement, options: FileOptions) -> dict[str, str]:
         """Holds the SELECT to the files' headings before any row is read. Gives each output's type in DuckDB."""
@@ -107,6 +106,10 @@ class FileReader(Reader):
         rows = rows.with_columns(**{name: blank for name, blank in blanks.items() if name not in rows.columns})
         marks = sorted(set(rows.columns) - schema.keys())
         return pl.DataFrame([rows[name] for name in (*schema, *marks)]).cast({MATCHES: pl.Int16})
+
+
+def _without(rows: pl.DataFrame, keys: pl.DataFrame) -> pl.DataFrame:
+    return rows.join(keys, on=keys.columns, how="anti", nulls_equal=True) if len(keys) else rows
 
 
 def _of(file: str, types: Mapping[Origin, SqlType]) -> dict[str, SqlType]:

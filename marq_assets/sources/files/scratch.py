@@ -10,7 +10,7 @@ import polars as pl
 from marq_assets.project.queries import DUCKDB
 from marq_assets.project.types import Kind, SqlType
 from marq_assets.sources.base import SourceError
-from marq_assets.sources.files.extract import BATCH_ROWS
+from marq_assets.sources.files.extract import BATCH_ROWS, batch_rows
 
 MEMORY_LIMIT = "512MB"
 
@@ -20,6 +20,7 @@ class Scratch:
 
     def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
         self._connection = connection
+        self._batch_rows = BATCH_ROWS
 
     def run(self, sql: str) -> None:
         self._connection.execute(sql)
@@ -29,6 +30,7 @@ class Scratch:
         self.run(f"create table {table} as from batch")
 
     def append(self, table: str, frame: pl.DataFrame) -> None:
+        self._batch_rows = min(self._batch_rows, batch_rows(len(frame), frame.estimated_size()))
         self._connection.register("batch", frame.to_arrow())
         self.run(f"insert into {table} by name from batch")
         self._connection.unregister("batch")
@@ -38,7 +40,7 @@ class Scratch:
 
     def batches(self, table: str) -> Iterator[pl.DataFrame]:
         with self._connection.cursor() as cursor:
-            for batch in cursor.table(table).to_arrow_reader(BATCH_ROWS):
+            for batch in cursor.table(table).to_arrow_reader(self._batch_rows):
                 yield pl.DataFrame(batch)
 
 
@@ -47,7 +49,8 @@ def open_scratch() -> Iterator[Scratch]:
     with TemporaryDirectory(prefix="marq-") as spill:
         settings = {"memory_limit": MEMORY_LIMIT, "temp_directory": spill, "autoinstall_known_extensions": "false"}
         with duckdb.connect(config={**settings, "threads": 2}) as connection:
-            connection.execute("set global timezone = 'UTC'; set enable_external_access = false")
+            connection.execute("set global timezone = 'UTC'; set enable_progress_bar = false")
+            connection.execute("set enable_external_access = false")  # the SELECT sees its source's files only
             yield Scratch(connection)
 
 

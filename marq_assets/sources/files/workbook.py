@@ -1,7 +1,7 @@
-"""Excel workbooks. Each cell becomes the text that a CSV of the same table would hold."""
+"""Excel workbooks. Each cell becomes text, so that a sheet is typed as a CSV file is."""
 
 import re
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Iterable, Iterator, Sequence, Set
 from functools import cache, reduce
 from typing import Literal
 from zipfile import ZipFile
@@ -45,18 +45,19 @@ class Workbook(Extract):
         self.headings, self._above = best.cells, best.index
 
     def batches(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
-        text = self._text()
+        places = {name: self.names.index(name) for name in columns}
+        text = self._text(places.values())
         filled = pl.any_horizontal(pl.all().exclude(LINE).str.strip_chars() != "")
         frame = text.with_row_index(LINE, 1).slice(self._above + 1).filter(filled)
         yield from frame.select(
-            *(cell(pl.col(text.columns[self.names.index(name)])).alias(name) for name in columns),
+            *(cell(pl.col(text.columns[place])).alias(name) for name, place in places.items()),
             pl.col(LINE).cast(pl.Int64),
             pl.lit(False).alias(CUT_SHORT),
             *(pl.lit(None, pl.String).alias(name) for name in (ERROR, RAW_ROW)),
         ).iter_slices(BATCH_ROWS)
 
-    def _text(self) -> pl.DataFrame:
-        """fastexcel's text rounds numbers to nine places and leaves out errors, so both are put right."""
+    def _text(self, places: Iterable[int]) -> pl.DataFrame:
+        """fastexcel's text rounds numbers to nine places and leaves out errors, so both are put right in these columns."""
 
         @cache
         def read_as(kind: CellType) -> pl.DataFrame:
@@ -64,7 +65,8 @@ class Workbook(Extract):
 
         batch, faults = self._load("string").to_arrow_with_errors()
         columns = pl.DataFrame(batch).get_columns()
-        for place, text in enumerate(columns):
+        for place in places:
+            text = columns[place]
             if text.str.contains(r"^-?([0-9]+\.[0-9]+|0|[0-9]{16,})$").any():
                 is_number = read_as("boolean")[text.name].is_not_null() & text.str.contains("[0-9]")
                 text = self._spelled(read_as("float")[text.name]).zip_with(is_number.fill_null(False), text)
