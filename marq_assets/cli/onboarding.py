@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from marq_assets.project.project import Project
 
 commands = typer.Typer()
+_COLORS = {"ok": None, "warning": "yellow", "problem": "red"}
 
 
 @commands.command(epilog=examples("marq init warehouse", "marq init . --empty"))
@@ -36,6 +37,33 @@ def init(
     say("  marq run")
     if not empty:
         say("  marq ui")
+
+
+@commands.command(epilog=examples("marq doctor", "marq doctor ps.ps_job ps.ps_names", "marq doctor --quick --json"))
+def doctor(
+    tables: Annotated[list[str] | None, typer.Argument(metavar="TABLE...", help="Only these. Default: all.")] = None,
+    quick: Annotated[bool, typer.Option("--quick", help="Do not test keys, which scans each table.")] = False,
+    as_json: JsonOption = False,
+    project: ProjectOption = None,
+) -> None:
+    """Test connections, privileges, columns, keys and drift.
+
+    Says how to mend each finding, and changes nothing. Exits 1 if a run would fail; warnings leave it at 0.
+    """
+    from marq_assets.onboarding.doctor import examine
+    from marq_assets.project.loader import project_root
+
+    findings = []
+    for finding in examine(project_root(project), tables or (), count_keys=not quick):
+        findings.append(finding)
+        if not as_json:
+            say(f"{finding.level:<8} {finding.subject}: {finding.message}", _COLORS[finding.level])
+    levels = [finding.level for finding in findings]
+    if as_json:
+        print_json(findings)
+    else:
+        say(f"\n{counted(levels.count('problem'), 'problem')}, {counted(levels.count('warning'), 'warning')}.")
+    raise typer.Exit(1 if "problem" in levels else 0)
 
 
 @commands.command(

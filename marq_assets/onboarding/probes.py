@@ -46,3 +46,15 @@ def repeated_key(source: Source, table: StagedTable, key: Sequence[str]) -> str 
         values = ", ".join(f"{name} = {'NULL' if row[name] is None else row[name]}" for name in key)
         return f"{int(row[_COPIES]):,} rows have {values}"
     return None
+
+
+def only_table(query: exp.Query) -> exp.Table | None:
+    """The table that gives a query's rows, unless there is a join or a grouping."""
+    origin = query.args.get("from_")
+    simple = origin and not any(query.args.get(part) for part in ("joins", "group", "with_"))
+    return origin.this if origin and simple and isinstance(origin.this, exp.Table) else None
+
+
+def written_name(table: exp.Table) -> str:
+    """As a source's catalogue takes it."""
+    return ".".join(part.name for part in table.parts)

@@ -284,6 +284,11 @@ def test_a_file_is_never_overwritten(site):
     assert list(site.root.glob("sql/*/*")) == [own]
 
 
+def test_a_second_flow_into_one_table_is_listed(site):
+    flows = (new.flow(query(sql), destination()) for sql in (SELECT, "select emplid from ps_job_archive"))
+    assert "it also fills ps.ps_job" in imported(site, new.package(*flows))
+
+
 def test_a_packages_words_stay_text(site):
     site.at_source(JOB)
     sql = f"select emplid, effdt -- pwd {PASSWORD}\n, deptid -- a */ b\n"

@@ -49,6 +49,7 @@ class Importer:
         self._project = project
         self.origin = Origin(project, system)
         self._merges: dict[TableName, Candidate] = {}
+        self._imported_from: dict[TableName, str] = {}
 
     def run(self, paths: Sequence[Path]) -> Iterator[PackageReport]:
         inputs = find_inputs(paths)
@@ -115,7 +116,10 @@ class Importer:
             raise UnreadableError("it reads no database. For a file, use `marq add` on a source with `path`.")
         evaluation = Evaluation(source.task.variables)
         name = _destination(route.destination.table(evaluation))
-        query = PackageQuery(source.query(evaluation), self.origin.dialects(package.dialect_of(source.connection)))
+        if name in self._imported_from:
+            raise UnreadableError(f"it also fills {name}, which was imported from {self._imported_from[name]}.")
+        dialect = package.dialect_of(source.connection)
+        query = PackageQuery(source.query(evaluation), self.origin.dialects(dialect))
         query.tidy_names(self.origin.schema)
         saved = [identifier(column, query.dialect) for column in route.source_columns.values()]
         query.name_columns(saved or self.origin.star_columns(query))
@@ -123,13 +127,14 @@ class Importer:
         query.refuse_run_time_values()
         notes += [f"Not carried over: {part.described()}." for part in route.between if not _only_audits(part)]
         draft = Draft(name, self.origin.system, f"Imported from {package_name}.", query.tree, notes=notes)
-        self.origin.choose_dialect(draft, query)
+        self.origin.choose_dialect(draft, query, dialect)
         draft.changed_at = _column_in_variable("cdcField", evaluation, query, draft, query.stamps)
         draft.year = _column_in_variable("yearField", evaluation, query, draft)
         if path := existing_file(self._project.root, name):
             return self._kept(draft, path)
         table = draft.table(self._project.settings)
         self.origin.find_key(draft, table, query, self._merges.get(name))
+        self._imported_from[name] = package_name
         return draft.save(self._project.root)
 
     def _kept(self, draft: Draft, path: Path) -> Outcome:

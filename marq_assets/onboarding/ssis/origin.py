@@ -8,6 +8,7 @@ from sqlglot import exp
 
 from marq_assets.onboarding.draft import Draft, identifier
 from marq_assets.onboarding.keys import Candidate, KeyFinder
+from marq_assets.onboarding.probes import only_table, written_name
 from marq_assets.onboarding.ssis.query import PackageQuery
 from marq_assets.project.errors import MarqError
 from marq_assets.project.project import Project
@@ -41,13 +42,15 @@ class Origin:
         ours = self._source.dialect if self._source else None
         return list(dict.fromkeys(d for d in (of_connection, ours, *_LIKELY_DIALECTS) if d in _LIKELY_DIALECTS))
 
-    def choose_dialect(self, draft: Draft, query: PackageQuery) -> None:
+    def choose_dialect(self, draft: Draft, query: PackageQuery, of_connection: str | None) -> None:
         if query.is_portable:
             return
         if self._source and self._source.dialect != query.dialect:
             draft.notes.append(f"Translated from {query.dialect}, which {self._name} does not speak. Check it.")
         else:
             draft.dialect = query.dialect
+            if not self._source and of_connection != query.dialect:
+                draft.notes.append("The package does not tell which engine it reads. Check `dialect`.")
 
     def star_columns(self, query: PackageQuery) -> list[exp.Identifier]:
         with suppress(MarqError):
@@ -83,10 +86,10 @@ class Origin:
             yield merged_on
 
     def _entry(self, query: PackageQuery) -> CatalogueTable | None:
-        table = query.only_table
+        table = only_table(query.tree)
         if not self._keys or not table:
             return None
-        return self._keys.source.catalogue(".".join(part.name for part in table.parts))
+        return self._keys.source.catalogue(written_name(table))
 
     @cached_property
     def _keys(self) -> KeyFinder | None:

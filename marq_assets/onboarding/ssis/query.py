@@ -51,13 +51,6 @@ class PackageQuery:
             for node in self.tree.walk()
         )
 
-    @property
-    def only_table(self) -> exp.Table | None:
-        """The table that gives the rows, unless there is a join or a grouping."""
-        origin = self.tree.args.get("from_")
-        simple = origin and not any(self.tree.args.get(part) for part in ("joins", "group", "with_"))
-        return origin.this if origin and simple and isinstance(origin.this, exp.Table) else None
-
     def names_of_columns(self) -> dict[str, str]:
         """For each source column that is selected as it is, its name in the result."""
         plain = (column for column in self.tree.selects if isinstance(column.unalias(), exp.Column))

@@ -1,0 +1,146 @@
+"""Whether a source can be reached, and gives each staged table as its file describes it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import cache
+
+from sqlglot import exp
+from sqlglot.optimizer.scope import traverse_scope
+
+from marq_assets.ledger.state import TableState
+from marq_assets.onboarding.doctor.findings import Finding, ok, problem, warning
+from marq_assets.onboarding.probes import only_table, repeated_key, written_name
+from marq_assets.project.errors import MarqError, suggestion
+from marq_assets.project.names import TableName
+from marq_assets.project.project import Project
+from marq_assets.project.queries import DUCKDB
+from marq_assets.project.tables import StagedTable
+from marq_assets.sources import open_source
+from marq_assets.sources.base import Hashes, MissingTableError, Rows, Source, SourceError
+from marq_assets.staging.layout import Layout
+
+
+def examine_source(
+    project: Project,
+    name: str,
+    tables: Sequence[StagedTable],
+    states: Mapping[TableName, TableState],
+    *,
+    count_keys: bool,
+) -> Iterator[Finding]:
+    subject = f"source {name}"
+    try:
+        source = open_source(project, name)
+        seen = len(source.table_names())
+    except MarqError as error:  # its tables are not tried: repeating a wrong password locks the account
+        yield problem(subject, str(error))
+        return
+    if seen:
+        yield ok(subject, f"Reached. Tables there: {seen:,}. Staged from it: {len(tables):,}.")
+    else:
+        yield warning(subject, "Reached, but it shows no table. Check its `schema` or `path`, and the grants.")
+    for table in tables:
+        yield from _TableExamination(source, table, states.get(table.name)).findings(count_keys)
+
+
+class _TableExamination:
+    def __init__(self, source: Source, table: StagedTable, state: TableState | None) -> None:
+        self._source, self._table, self._state = source, table, state
+        self._subject = f"{table.name} at {source.name}"
+        self._catalogue = cache(source.catalogue)
+
+    def findings(self, count_keys: bool) -> list[Finding]:
+        found: list[Finding] = []
+        try:
+            found += self._trial_read()
+            found += self._repeated_key() if count_keys else ()
+            found += self._unindexed_stamps()
+        except MissingTableError as error:
+            optional = self._table.header.optional
+            cure = "It is optional, so runs skip it." if optional else self._cure_for_a_missing_table()
+            found.append((warning if optional else problem)(self._subject, f"{error} {cure}"))
+        except SourceError as error:
+            found += list(self._missing_columns()) or [problem(self._subject, str(error))]
+        except MarqError as error:
+            found.append(problem(self._subject, str(error)))
+        return found or [ok(self._subject, "Readable, and its key is unique." if count_keys else "Readable.")]
+
+    def _cure_for_a_missing_table(self) -> str:
+        return f"If your site does not have it, put optional = true in the header of {self._table.file}."
+
+    def _trial_read(self) -> Iterator[Finding]:
+        table, state = self._table, self._state
+        with self._source.read(table) as reader:
+            if state and (drift := Layout.following(table, state, reader.columns, empty=not state.rows).drift):
+                yield warning(self._subject, f"{drift} The next run follows this, and keeps the history.")
+            try:
+                next(reader.rows(Rows(), reader.hashes), None)
+            except SourceError as error:
+                if isinstance(error, MissingTableError) or reader.hashes is Hashes.NONE:
+                    raise
+                refusal = error
+            else:
+                refusal = None
+                yield from (warning(self._subject, text) for text in reader.warnings)
+        if refusal:
+            with self._source.read(table) as reader:
+                next(reader.rows(Rows(), Hashes.NONE), None)
+            yield warning(self._subject, f"The source refuses checksums, so each run reads every row. {refusal}")
+        elif table.header.compare == "checksum" and reader.hashes is Hashes.KEYS:
+            yield warning(
+                self._subject,
+                "The source cannot hash a long column, so each run reads every row. "
+                f'Leave that column out of {table.file}, or set compare = "keys".',
+            )
+
+    def _repeated_key(self) -> Iterator[Finding]:
+        table = self._table
+        if repeated := repeated_key(self._source, table, table.key):
+            cure = f"Add the column that tells them apart to `key` in {table.file}."
+            if table.where:
+                yield warning(self._subject, f"{repeated}. A run fails once two of them meet `where`. {cure}")
+            else:
+                yield problem(self._subject, f"The key is not unique: {repeated}. {cure}")
+
+    def _unindexed_stamps(self) -> Iterator[Finding]:
+        table, stored = self._table, only_table(self._table.query)
+        if not stored or table.header.compare == "full" or self._source.dialect in (None, DUCKDB):
+            return  # files and DuckDB find a range of times without an index
+        for column in table.query.selects:
+            stamp = column.unalias()
+            if column.alias_or_name.lower() in table.header.changed_at and isinstance(stamp, exp.Column):
+                with suppress(MissingTableError):  # a synonym has no entry
+                    if stamp.name.lower() not in map(str.lower, self._catalogue(written_name(stored)).indexed):
+                        yield warning(
+                            self._subject,
+                            f"No index starts with `{stamp.name}`, so finding stamped rows scans the table. If it is "
+                            f"large, ask for: create index {stored.name}_stamp on {stored.name} ({stamp.name})",
+                        )
+
+    def _missing_columns(self) -> Iterator[Finding]:
+        """All of them, with their lines, where the source's own message names only the first."""
+        told = set()
+        for scope in traverse_scope(self._table.query):
+            for column in (column for column in scope.find_all(exp.Column) if not column.is_star):
+                origins = [o for alias, o in scope.sources.items() if column.table.lower() in ("", alias.lower())]
+                present, name = self._columns_of(origins), column.name.lower()
+                aliases = {alias.alias.lower() for alias in scope.find_all(exp.Alias) if not _holds(alias, column)}
+                place = f"{self._table.file}, line {column.this.meta.get('line')}"
+                if present is None or name in present | aliases or scope.is_subquery or (place, name) in told:
+                    continue
+                told.add((place, name))
+                cure = suggestion(name, present) or f" Remove it, or write cast(null as varchar) as {name} for it."
+                yield problem(self._subject, f"{place}: the source has no column `{name}`.{cure}")
+
+    def _columns_of(self, origins: Sequence[object]) -> set[str] | None:
+        """None unless all are tables that the catalogue knows."""
+        stored = [origin for origin in origins if isinstance(origin, exp.Table)]
+        with suppress(MarqError):
+            if stored and len(stored) == len(origins):
+                entries = [self._catalogue(written_name(table)) for table in stored]
+                return {name.lower() for e in entries for name in (*(c.name for c in e.columns), *e.unreadable)}
+        return None
+
+
+def _holds(alias: exp.Alias, column: exp.Column) -> bool:
+    return any(node is column for node in alias.walk())
