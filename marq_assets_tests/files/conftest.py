@@ -57,7 +57,9 @@ class Extracts:
         with source.read(table) as reader:
             batches = list(reader.rows(Rows(), Hashes.NONE))
             types = {column.name: str(column.type) for column in reader.columns}
-        return Read(pl.concat(batches) if batches else pl.DataFrame(schema=[*types, ERROR]), types)
+        return Read(
+            pl.concat(batches) if batches else pl.DataFrame(schema=[*types, ERROR, RAW_KEY, KEY_UNREADABLE]), types
+        )
 
     def refusal(self, *arguments, **settings):
         with pytest.raises(SourceError) as caught:

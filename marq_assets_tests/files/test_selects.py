@@ -39,6 +39,7 @@ def extracts(extracts):
         ("select id, name from people join depts using (dept)", {}, [("1", "Maths"), ("2", "Maths")]),
         ("with p as (select * from people) select id, pay from p where pay < 10", {"pay": MONEY}, [("1", 9.5)]),
         ("select dept as id, dept as code from people where id = '3'", {"id": "int"}, [(20, "020")]),
+        ("select id, null as pay from people where id = '1'", {"pay": MONEY}, [("1", None)]),
         ("select count(*) as id from people", {}, [(3,)]),
         ("select id from people qualify row_number() over (order by id desc) = 1", {"id": "int"}, [(3,)]),
     ],
@@ -104,6 +105,7 @@ def test_a_bad_line_that_would_make_other_rows_wrong_fails_the_table(extracts, s
 def test_faults_of_the_select_are_explained(extracts):
     assert "[types]" in extracts.refusal("select id, pay from people where pay > 10")
     assert "column: name" in extracts.refusal("select id, p.name from people p join depts using (dept)")
+    assert "also treats it as text" in extracts.refusal("select id from people where id <> '' and id > '2'", id="int")
     assert "nope" in extracts.refusal("select nope(id) as id from people")
     assert "Cast it" in extracts.refusal("select id, [pay] as pay from people")
     assert "dialect" in extracts.refusal(header='dialect = "oracle"')

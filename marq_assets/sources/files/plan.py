@@ -12,6 +12,7 @@ from sqlglot import exp
 
 from marq_assets.project.queries import DUCKDB, table_references
 from marq_assets.project.types import TEXT, TIMESTAMP, UNSCALED_NUMBER, Kind, SqlType
+from marq_assets.sources.base import SourceError
 from marq_assets.sources.files.lineage import Lineage, Origin
 from marq_assets.sources.fitting import fit
 
@@ -24,6 +25,7 @@ _TEXT_FUNCTIONS = (
 _ARITHMETIC = (exp.Add, exp.Sub, exp.Mul, exp.Div, exp.IntDiv, exp.Mod, exp.Neg, exp.Abs, exp.Round, exp.Sum, exp.Avg)
 _CALENDAR = (exp.Year, exp.Month, exp.Day, exp.Extract, exp.DateTrunc, exp.TimestampTrunc, exp.DateDiff, exp.TimeToStr)
 _CHOOSING = (exp.Paren, exp.Min, exp.Max, exp.Coalesce, exp.Greatest, exp.Least, exp.Nullif)
+_ORDERING = (exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Between, exp.Min, exp.Max, exp.Greatest, exp.Least, exp.Ordered)
 _INDIFFERENT = (exp.Alias, exp.Select, exp.DPipe, exp.Concat, exp.ConcatWs)
 _ACROSS_ROWS = (exp.Window, exp.Limit, exp.Offset, exp.Except, exp.Pivot, exp.Rollup, exp.Cube, exp.GroupingSets)
 
@@ -94,8 +96,14 @@ class Plan:
         for origin in sorted(uses, key=lambda origin: origin not in self._declared):
             implied = [type_ for use in uses[origin] if (type_ := self._implied(use, typed))]
             type_ = self._declared.get(origin) or _common(implied)
-            if type_.kind is not Kind.TEXT and not any(_needs_text(use, type_) for use in uses[origin]):
+            as_text = [use for use in uses[origin] if _needs_text(use, type_)]
+            if type_.kind is not Kind.TEXT and not as_text:
                 typed[origin] = type_
+            elif type_.kind is not Kind.TEXT and any(isinstance(use.parent, _ORDERING) for use in uses[origin]):
+                raise SourceError(
+                    f"The SELECT compares `{origin.column}` as {type_}, and also treats it as text. Keep to one of the "
+                    "two (test for an empty cell with `is null`), and do the other in a model."
+                )
         return typed
 
     def _implied(self, node: exp.Expr, typed: Mapping[Origin, SqlType]) -> SqlType | None:

@@ -13,6 +13,7 @@ from marq_assets.sources.base import SourceError
 from marq_assets.sources.files.extract import BATCH_ROWS, batch_rows
 
 MEMORY_LIMIT = "512MB"
+_OTHER_TYPES = {"TIME_NS": SqlType(Kind.TIME), '"NULL"': SqlType(Kind.TEXT)}
 
 
 class Scratch:
@@ -56,7 +57,7 @@ def open_scratch() -> Iterator[Scratch]:
 
 def storable(duckdb_type: str) -> SqlType | None:
     try:
-        return SqlType(Kind.TIME) if duckdb_type == "TIME_NS" else SqlType.parse(duckdb_type, DUCKDB)
+        return _OTHER_TYPES.get(duckdb_type) or SqlType.parse(duckdb_type, DUCKDB)
     except ValueError:
         return None
 

@@ -57,7 +57,7 @@ class Workbook(Extract):
         ).iter_slices(BATCH_ROWS)
 
     def _text(self, places: Iterable[int]) -> pl.DataFrame:
-        """fastexcel's text rounds numbers to nine places and leaves out errors, so both are put right in these columns."""
+        """fastexcel's text rounds numbers to nine places and leaves out errors: both are mended at `places`."""
 
         @cache
         def read_as(kind: CellType) -> pl.DataFrame:
