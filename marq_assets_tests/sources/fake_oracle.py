@@ -113,7 +113,7 @@ class FakeOracle(DuckdbFile):
         except duckdb.CatalogException:
             raise oracle_error("ORA-00942: table or view does not exist") from None
         except duckdb.BinderException as error:
-            name = re.search('column(?: named)? (".*?")', str(error))
+            name = re.search('(?i)column(?: named)? (".*?")', str(error))
             raise oracle_error(f"ORA-00904: {name[1].upper()}: invalid identifier") if name else error from None
 
     def _described(self, name, type_):

@@ -56,7 +56,7 @@ def test_the_select_may_join_group_and_rename(database):
     [
         ("dept = 'HR'", [1, 0, 0, 1]),
         ("doubled > 30 and dept <> 'HR'", [0, 1, 0, 0]),
-        ("id in (select id + 1 from {table} where pay < 30)", [0, 1, 1, 0]),
+        ("id in (select o.id + 1 from {table} as o where o.pay < 30)", [0, 1, 1, 0]),
     ],
 )
 def test_where_marks_each_row_and_sees_hidden_columns(database, where, expected):

@@ -76,11 +76,11 @@ class MssqlSession(Session):
         pyodbc.pooling = False  # or a closed connection stays signed in
         (text,), options = self.address.driver_arguments("mssql+pyodbc", pyodbc)
         self._connection = pyodbc.connect(text, **{"timeout": _LOGIN_SECONDS, **options, "autocommit": True})
-        self._connection.timeout = math.ceil(self.timeout or 0)
         self._begin()
 
     def _begin(self) -> None:
         assert self._connection
+        self._connection.timeout = math.ceil(self.timeout or 0)
         ((snapshots, version, edition),) = self._rows(_ABILITIES)
         self.can_hash = version >= 13 or edition >= 5  # HASHBYTES took 8,000 bytes before 2016; Azure says 12
         self.one_snapshot = snapshots == 1

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from datetime import datetime
 
+from sqlglot import exp
+
 from marq_assets.project.types import Kind
 from marq_assets.sources.base import Buckets
 from marq_assets.sources.databases.columns import Field
@@ -17,6 +19,10 @@ class MssqlSpelling(Spelling):
     keys_a_query = 1000  # a longer VALUES list takes longer to compile than to run
     row_count = "count_big(*)"
     hoists_ctes = True
+
+    def identifier(self, written: str) -> exp.Identifier:
+        """Its letter case is kept, since a binary collation tells names apart by it."""
+        return exp.to_identifier(super().identifier(written).name, quoted=True)
 
     def fetched(self, field: Field) -> str:
         if field.native == "datetimeoffset":  # pyodbc cannot read it
@@ -55,7 +61,7 @@ class MssqlSpelling(Spelling):
     def among(self, columns: Sequence[str], keys: Sequence[Sequence[str]]) -> str:
         names = [f"k{place}" for place in range(len(columns))]
         equal = " and ".join(f"k.{name} = {column}" for name, column in zip(names, columns, strict=True))
-        return f"exists (select 1 from (values {self.tuples(keys)}) k ({', '.join(names)}) where {equal})"
+        return f"exists (select 1 from (values {self.tuples(keys)}) as k ({', '.join(names)}) where {equal})"
 
     def hash_sum(self, hashes: str) -> str:
         return super().hash_sum(f"cast({hashes} as decimal(38, 0))")  # a sum of bigints stays one, and overflows

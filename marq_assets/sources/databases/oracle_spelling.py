@@ -21,6 +21,7 @@ _MOST_ARGUMENTS = 999
 
 class OracleSpelling(Spelling):
     keys_a_query = 1000  # ORA-01795
+    fold = staticmethod(str.upper)
     schemaless_tables = frozenset({"dual"})
 
     def fetched(self, field: Field) -> str:

@@ -1,23 +1,20 @@
 """PostgreSQL as a source, read through COPY."""
 
-import io
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-import polars as pl
 import psycopg
 from psycopg.postgres import types as builtin_types
 
 from marq_assets.dialects import Rendered
 from marq_assets.project.types import TEXT, Kind, SqlType
 from marq_assets.sources.base import MissingTableError, SourceError, TransientError
-from marq_assets.sources.databases import batching
 from marq_assets.sources.databases.columns import Field, SourceColumn, decimal_column
-from marq_assets.sources.databases.queries import Query, no_rows
+from marq_assets.sources.databases.postgres_copy import copied
+from marq_assets.sources.databases.queries import Query, Reach, no_rows
 from marq_assets.sources.databases.session import Batches, IndexPart, Session
-from marq_assets.sources.frames import polars_type
 
 _CONNECTION = {"application_name": "marq", "connect_timeout": 20}
 _SETTINGS = {
@@ -27,6 +24,15 @@ _SETTINGS = {
     "extra_float_digits": "3",
     "bytea_output": "hex",
     "standard_conforming_strings": "on",
+}
+_TUNING = {
+    # Passing whole rows from parallel workers to their leader costs a quarter more than reading them alone.
+    Reach.ALL_ROWS: b"set local parallel_tuple_cost = 1",
+    # The buckets' totals then fit in memory.
+    Reach.TOTALS: b"select set_config('work_mem', '64MB', true) "
+    b"where pg_size_bytes(current_setting('work_mem')) < 2^26",
+    # Compiling the row's hash would take longer than running it.
+    Reach.FEW_ROWS: b"set local jit = off",
 }
 _KINDS = {
     "bool": Kind.BOOLEAN,
@@ -96,11 +102,10 @@ class PostgresSession(Session):
 
     def batches(self, query: Query) -> Batches:
         assert self._connection
-        statement = f"copy ({query.sql}) to stdout (format csv)".encode()
-        # A savepoint keeps the snapshot alive when a query fails or is given up.
-        with self._connection.transaction(), self._connection.cursor() as cursor, cursor.copy(statement) as copy:
-            for lines in _blocks(iter(copy)):
-                yield _parsed(lines, query.fields)
+        # A savepoint keeps the snapshot alive when a query fails or is given up, and ends the query's settings.
+        with self._connection.transaction(force_rollback=True):
+            self._connection.execute(_TUNING[query.reach])
+            yield from copied(self._connection, query)
 
     def default_schema(self) -> str:
         return self._rows("select coalesce(current_schema(), 'public')")[0][0]  # type: ignore[no-any-return]
@@ -119,47 +124,6 @@ class PostgresSession(Session):
     def _rows(self, sql: str, *parameters: str) -> list[Any]:
         assert self._connection
         return self._connection.execute(sql.encode(), parameters).fetchall()
-
-
-def _blocks(lines: Iterator[Any]) -> Iterator[bytes]:
-    block = io.BytesIO()
-    size = 0
-    for line in lines:
-        size += block.write(line)
-        if size >= batching.BATCH_BYTES:
-            yield block.getvalue()
-            block, size = io.BytesIO(), 0
-    if size:
-        yield block.getvalue()
-
-
-def _parsed(lines: bytes, fields: Sequence[Field]) -> pl.DataFrame:
-    """Typed by the parser where it can be. A value such as infinity sends its block on as text, to be set aside."""
-    lines = b",".join(b"%d" % place for place in range(len(fields))) + b"\n" + lines
-
-    def read(types: Sequence[pl.DataType]) -> pl.DataFrame:
-        frame = pl.read_csv(lines, schema={str(place): type_ for place, type_ in enumerate(types)})
-        return pl.DataFrame([_decoded(values, field) for values, field in zip(frame, fields, strict=True)])
-
-    try:
-        return read([_parsed_as(field) for field in fields])
-    except pl.exceptions.ComputeError:
-        return read([pl.String()] * len(fields))
-
-
-def _parsed_as(field: Field) -> pl.DataType:
-    type_ = polars_type(field.type)
-    if field.loose or field.type.kind in (Kind.BOOLEAN, Kind.BINARY, Kind.TIME) or type_ != polars_type(field.stored):
-        return pl.String()
-    return pl.Datetime("us") if field.type.kind is Kind.INSTANT else type_
-
-
-def _decoded(values: pl.Series, field: Field) -> pl.Series:
-    if field.type.kind is Kind.BOOLEAN:
-        values = values == "t"
-    elif field.type.kind is Kind.BINARY:
-        values = values.str.slice(2).str.decode("hex")
-    return values.alias(field.name)
 
 
 def _column(column: psycopg.Column) -> SourceColumn:

@@ -11,6 +11,7 @@ _BEYOND_ANY_DAY = 2**32
 
 
 class PostgresSpelling(Spelling):
+    fold = staticmethod(str.lower)
     fence = "\noffset 0"  # so workers hash before they group, and carry two numbers a row instead of the row
 
     def fetched(self, field: Field) -> str:

@@ -33,7 +33,7 @@ def source_sql(table: StagedTable, dialect: str, schema: str | None = None) -> d
     queries = TableQueries(selection, [*fields, matches_field(f"{ALIAS}.{MATCHES}")] if table.where else fields)
     compared = {"checksum": Hashes.ROWS, "keys": Hashes.KEYS}.get(table.header.compare)
     hashes = Hashes.ROWS if all(map(spelling.can_hash, fields)) else Hashes.NONE
-    statements = {"The table's SELECT": selection.rows().sql, "Reading rows": next(queries.rows(Rows(), hashes)).sql}
+    statements = {"The table's SELECT": selection.every_row.sql, "Reading rows": next(queries.rows(Rows(), hashes)).sql}
     if compared and hashes is Hashes.ROWS:
         statements["Summing buckets"] = queries.sums(Rows(), _BUCKETS, compared).sql
     if table.delete_log:

@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from enum import Enum, auto
 
 from marq_assets.dialects import Rendered
 from marq_assets.project.types import SMALLINT
@@ -16,10 +17,19 @@ ALIAS = "s"
 _NEVER = "1 = 0"
 
 
+class Reach(Enum):
+    """What a query sends back, by which an engine may choose how to run it."""
+
+    ALL_ROWS = auto()
+    FEW_ROWS = auto()
+    TOTALS = auto()
+
+
 @dataclass(frozen=True)
 class Query:
     sql: str
     fields: Sequence[Field]
+    reach: Reach = Reach.ALL_ROWS
 
 
 def select(spelling: Spelling, fields: Sequence[Field], inner: Rendered, conditions: Sequence[str] = ()) -> Query:
@@ -73,15 +83,15 @@ class TableQueries:
         hashed = _around(self._selection.rows(wanted.matching), columns, self._conditions(wanted))
         totals = {"bucket": "bucket", "row_count": spelling.row_count, "hash_sum": spelling.hash_sum("hashed")}
         body = f"select {', '.join(totals.values())}\nfrom ({hashed.body}{spelling.fence}) h\ngroup by bucket"
-        return Query(Rendered(hashed.ctes, body).sql, [Field.computed(name, sql) for name, sql in totals.items()])
+        fields = [Field.computed(name, sql) for name, sql in totals.items()]
+        return Query(Rendered(hashed.ctes, body).sql, fields, Reach.TOTALS)
 
     def _selects(self, fields: Sequence[Field], wanted: Rows) -> Iterator[Query]:
         inner, conditions = self._selection.rows(wanted.matching), self._conditions(wanted)
-        if wanted.keys is None or not self.can_filter_keys:
-            yield select(self._spelling, fields, inner, conditions)
-            return
-        for chunk in self._key_chunks(wanted.keys):
-            yield select(self._spelling, fields, inner, [*conditions, *chunk])
+        keys = wanted.keys if self.can_filter_keys else None
+        reach = Reach.FEW_ROWS if keys or wanted.buckets or wanted.stamped_since else Reach.ALL_ROWS
+        for chunk in [[]] if keys is None else self._key_chunks(keys):
+            yield replace(select(self._spelling, fields, inner, [*conditions, *chunk]), reach=reach)
 
     def _conditions(self, wanted: Rows) -> list[str]:
         conditions = [self._in_years(wanted.years), self._recent(wanted)]

@@ -39,7 +39,7 @@ class SqlReader(Reader):
         self._table = table = selection.table
         self._sorting_errors = sorting_errors
         self._reading: Batches | None = None
-        described = session.describe(selection.rows())
+        described = session.describe(selection.every_row)
         fields = [self._field(name, column) for name, column in zip(table.selected, described, strict=False)]
         matches = [matches_field(self._reference(described[-1]))] if table.where else []
         self._queries = queries = TableQueries(selection, [*fields, *matches])

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 
 import sqlglot
@@ -25,8 +26,19 @@ class Selection:
     spelling: Spelling
     schema: str | None
 
-    def rows(self, matching: bool = False) -> Rendered:
+    @cached_property
+    def every_row(self) -> Rendered:
+        return self._rows(matching=False)
+
+    @cached_property
+    def _matching_rows(self) -> Rendered:
+        return self._rows(matching=True)
+
+    def rows(self, matching: bool) -> Rendered:
         """With `matching`, rows that fail `where` may be left out already."""
+        return self._matching_rows if matching and self.table.where else self.every_row
+
+    def _rows(self, matching: bool) -> Rendered:
         table = self.table
         if table.header.dialect:
             return self._as_written(self._text_with_matches() if table.where else table.sql)
@@ -50,15 +62,16 @@ class Selection:
     def _rendered(self, query: exp.Query) -> Rendered:
         if not (query.args.get("limit") or query.args.get("offset") or query.find(exp.Distinct)):
             query.set("order", None)  # it would only cost the source a sort
-        return self.spelling.render(query, self._stored_table)
+        for table in self._without_schema(query):
+            table.set("db", self.spelling.identifier(self.schema or ""))
+        try:
+            return self.spelling.render(query)
+        except ProjectError as error:
+            raise ProjectError(f"{self.table.file}: {error}") from None
 
-    def _stored_table(self, table: exp.Table) -> str:
-        return self._prefix(table) + ".".join(part.sql(self.spelling.dialect, comments=False) for part in table.parts)
-
-    def _prefix(self, table: exp.Table) -> str:
-        if table.db or not self.schema or table.name.lower() in self.spelling.schemaless_tables:
-            return ""
-        return exp.parse_identifier(self.schema, self.spelling.dialect).sql(self.spelling.dialect) + "."
+    def _without_schema(self, query: exp.Query) -> list[exp.Table]:
+        tables = table_references(query) if self.schema else []
+        return [table for table in tables if not table.db and table.name.lower() not in self.spelling.schemaless_tables]
 
     def _condition_for(self, select: exp.Select) -> exp.Expr:
         """`where`, with the name of each output column replaced by what the SELECT computes for it."""
@@ -90,8 +103,9 @@ class Selection:
         return _with_insertions(table.sql, list(zip(places, columns, strict=True)))
 
     def _as_written(self, text: str) -> Rendered:
-        tables = table_references(self._parsed(text))
-        text = _with_insertions(text, [(table.this.meta["start"], self._prefix(table)) for table in tables])
+        prefix = f"{self.spelling.identifier(self.schema).sql(self.spelling.dialect)}." if self.schema else ""
+        places = [table.this.meta["start"] for table in self._without_schema(self._parsed(text))]
+        text = _with_insertions(text, [(place, prefix) for place in places])
         tokens = [token for token in _outermost(text, self.table.dialect) if token.token_type != TokenType.SEMICOLON]
         first, end = tokens[0], tokens[-1].end + 1
         if self.spelling.hoists_ctes and first.token_type is TokenType.WITH:

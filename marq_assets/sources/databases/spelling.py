@@ -5,7 +5,6 @@ from datetime import UTC, date, datetime, time
 from decimal import Decimal
 
 from sqlglot import exp
-from sqlglot.optimizer.normalize_identifiers import normalize_identifiers
 
 from marq_assets.dialects import Rendered, render
 from marq_assets.project.types import Kind
@@ -20,20 +19,26 @@ class Spelling:
     row_count = "count(*)"
     fence = ""  # ends a subquery that the planner must not merge into its parent
     hoists_ctes = False
+    fold: Callable[[str], str] | None = None  # what becomes of a name without quotes
     schemaless_tables: frozenset[str] = frozenset()
 
     def __init__(self, dialect: str) -> None:
         self.dialect = dialect
 
-    def render(self, query: exp.Query, read: Callable[[exp.Table], str]) -> Rendered:
-        return render(query, self.dialect, read=read)
+    def render(self, query: exp.Query) -> Rendered:
+        return render(query, self.dialect)
+
+    def identifier(self, written: str) -> exp.Identifier:
+        """A name from marq.toml or the command line, which may be in quotes."""
+        return exp.parse_identifier(written, self.dialect)
+
+    def folded(self, written: str) -> str:
+        """Such a name as the catalogue holds it."""
+        name = self.identifier(written)
+        return name.name if name.quoted or not self.fold else self.fold(name.name)
 
     def quote(self, name: str) -> str:
         return exp.to_identifier(name, quoted=True).sql(self.dialect)
-
-    def folded(self, name: str) -> str:
-        """A name as written in SQL, as the catalogue holds it."""
-        return normalize_identifiers(exp.parse_identifier(name, self.dialect), self.dialect).name
 
     def fetched(self, field: Field) -> str:
         """The value in a form that the driver hands over whole."""
