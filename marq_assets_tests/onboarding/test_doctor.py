@@ -4,6 +4,9 @@ import duckdb
 import psycopg
 import pytest
 
+from marq_assets.engine import Engine, RunOptions
+from marq_assets.project.loader import load_project
+
 JOB = """/*
 kind = "stage"
 source = "hcm"
@@ -58,6 +61,16 @@ def test_a_repeated_key(site):
     assert found(site, "--quick") == []
 
 
+def test_drift_since_the_last_load(site):
+    with Engine.open(load_project(site.root)) as engine:
+        assert all(result.ok for result in engine.run(RunOptions()))
+    assert found(site) == []
+    site.at_source("alter table ps_job alter grade type bigint")
+    assert "widened from integer to bigint" in found(site)[0]
+    site.at_source("alter table ps_job alter grade type text")
+    assert "under [types]" in found(site, status=1)[0]
+
+
 def test_a_source_that_cannot_be_reached_is_one_finding(site):
     site.configure(
         "duckdb:///absent.duckdb", more='[sources.B]\nurl = "postgresql://a:${NOT_SET_ANYWHERE}@db.invalid/c"'
@@ -96,7 +109,7 @@ def test_privileges_and_indexes_on_a_server(site, postgres):
     with psycopg.connect(url, autocommit=True) as admin:
         admin.execute(f"create role patient login; create schema sysadm; {TABLE}")
         admin.execute("grant usage on schema sysadm to patient")
-        warehouse, table = findings = found(site, status=1)
+        warehouse, *_, table = findings = found(site, status=1)
         assert "patient cannot create tables in etl, ps, ps_cdc, ps_psa" in warehouse
         assert "not granted" in table
         assert "not-shown-1" not in "".join(findings)

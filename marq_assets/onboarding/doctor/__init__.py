@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from marq_assets.engine import refuse_unportable
 from marq_assets.onboarding.doctor.findings import Finding, warning
 from marq_assets.onboarding.doctor.source import examine_source
 from marq_assets.onboarding.doctor.warehouse import WarehouseExamination
@@ -30,7 +31,7 @@ def _loaded(root: Path) -> Project:
     """Loading stops at the first fault, and after an import there may be one in many headers."""
     settings = read_settings(root)
     try:
-        return load_project(root)
+        return refuse_unportable(load_project(root))
     except ProjectError as first:
         faults = [str(first)]
     for path in sorted(root.glob("sql/[!.]*/[!.]*.sql")):

@@ -70,6 +70,7 @@ class _TableExamination:
 
     def _trial_read(self) -> Iterator[Finding]:
         table, state = self._table, self._state
+        refusal: SourceError | None = None
         with self._source.read(table) as reader:
             if state and (drift := Layout.following(table, state, reader.columns, empty=not state.rows).drift):
                 yield warning(self._subject, f"{drift} The next run follows this, and keeps the history.")
@@ -80,7 +81,6 @@ class _TableExamination:
                     raise
                 refusal = error
             else:
-                refusal = None
                 yield from (warning(self._subject, text) for text in reader.warnings)
         if refusal:
             with self._source.read(table) as reader:

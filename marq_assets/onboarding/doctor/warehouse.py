@@ -6,7 +6,6 @@ from contextlib import closing, suppress
 
 from sqlalchemy import make_url
 
-from marq_assets.dialects import refuse_unsupported
 from marq_assets.ledger.schema import has_ledger
 from marq_assets.ledger.state import TableState, read_states
 from marq_assets.onboarding.doctor.findings import Finding, ok, problem, warning
@@ -14,7 +13,7 @@ from marq_assets.project.errors import MarqError
 from marq_assets.project.names import LEDGER_SCHEMA, TableName
 from marq_assets.project.project import Project
 from marq_assets.project.queries import DUCKDB
-from marq_assets.project.tables import Model, Procedure, StagedTable, Table
+from marq_assets.project.tables import Procedure, StagedTable, Table
 from marq_assets.project.types import INTEGER, Column
 from marq_assets.warehouses import open_warehouse, warehouse_dialect
 from marq_assets.warehouses.base import Warehouse, WarehouseBusyError, WarehouseError
@@ -33,7 +32,6 @@ class WarehouseExamination:
 
     def findings(self, tables: Sequence[Table]) -> Iterator[Finding]:
         dialect = warehouse_dialect(self._project)
-        yield from _unrenderable(tables, dialect)
         stored = [table for table in tables if not isinstance(table, Procedure)]
         try:
             with closing(open_warehouse(self._project, read_only=True, on_wait=None)) as warehouse:
@@ -86,12 +84,3 @@ def _not_ours(table: Table) -> Finding:
     cure = f"Take it over with `marq adopt {table.name}`" if staged else "Rename it in the warehouse"
     cause = "The warehouse has a table of this name that marq did not create."
     return problem(str(table.name), f"{cause} {cure}, or rename {table.file}.")
-
-
-def _unrenderable(tables: Sequence[Table], dialect: str) -> Iterator[Finding]:
-    for model in (table for table in tables if isinstance(table, Model)):
-        try:
-            if model.dialect == DUCKDB:
-                refuse_unsupported(model.query, dialect, model.file)
-        except MarqError as error:
-            yield problem(str(model.name), str(error))
