@@ -68,3 +68,13 @@ def test_the_sql_of_a_load_can_be_shown_with_no_server(tmp_path, dialect):
         for sql in statements.values()
     ]
     assert read == [{"sysadm.ps_job"}] * 3 + [{"sysadm.gone"}]
+
+
+@pytest.mark.parametrize("dialect", [{}, {"dialect": "postgres"}])
+def test_the_sql_that_is_shown_runs(pg, dialect):
+    table = pg.create({"id": "varchar", "paid": "varchar"}, [("1", "Y"), ("2", "N")])
+    project = pg.project(f'select ID, paid as "Is Paid" from {table}', where="paid = 'Y'", **dialect)
+    statements = source_sql(project.table("stage.it"), "postgres", "sysadm")
+    with pg.writing() as connection:
+        found = [connection.exec_driver_sql(sql.replace("%", "%%")).all() for sql in statements.values()]
+    assert list(map(len, found)) == [2, 1, 1]

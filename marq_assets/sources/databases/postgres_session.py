@@ -16,7 +16,7 @@ from marq_assets.sources.databases.postgres_copy import copied
 from marq_assets.sources.databases.queries import Query, Reach, no_rows
 from marq_assets.sources.databases.session import Batches, IndexPart, Session
 
-_CONNECTION = {"application_name": "marq", "connect_timeout": 20}
+_CONNECTION = {"application_name": "marq", "connect_timeout": 20, "keepalives_idle": 120}
 _SETTINGS = {
     # These decide the text of values, and so their hashes.
     "datestyle": "ISO",

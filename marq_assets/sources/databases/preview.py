@@ -1,7 +1,5 @@
 """The SQL that a load would send, worked out with no server."""
 
-from sqlglot import exp
-
 from marq_assets.project.errors import ProjectError, suggestion
 from marq_assets.project.tables import StagedTable
 from marq_assets.project.types import TEXT, TIMESTAMP
@@ -10,6 +8,7 @@ from marq_assets.sources.databases.columns import Field
 from marq_assets.sources.databases.engines import ENGINES
 from marq_assets.sources.databases.queries import ALIAS, TableQueries, matches_field
 from marq_assets.sources.databases.selection import Selection
+from marq_assets.sources.databases.spelling import Spelling
 
 _BUCKETS = 1024
 
@@ -24,13 +23,11 @@ def source_sql(table: StagedTable, dialect: str, schema: str | None = None) -> d
         raise ProjectError(f"marq has no source dialect `{dialect}`.{cure}")
     spelling = ENGINES[dialect].spelling
     selection = Selection(table, spelling, schema)
-    fields = []
-    for name, column in zip(table.selected, table.query.selects, strict=True):
-        type_ = table.header.types.get(name, TIMESTAMP if name in (table.year, *table.header.changed_at) else TEXT)
-        written = column.args.get("alias") or column.this
-        reference = spelling.quote(written.name) if isinstance(written, exp.Identifier) and written.quoted else name
-        fields.append(Field(name, f"{ALIAS}.{reference}", "", type_, type_))
-    queries = TableQueries(selection, [*fields, matches_field(f"{ALIAS}.{MATCHES}")] if table.where else fields)
+    dated = dict.fromkeys((table.year, *table.header.changed_at), TIMESTAMP)
+    types = {name: table.header.types.get(name, dated.get(name, TEXT)) for name in table.selected}
+    *references, matches = (f"{ALIAS}.{name}" for name in _output_names(table, spelling))
+    fields = [Field.computed(name, sql, types[name]) for name, sql in zip(table.selected, references, strict=True)]
+    queries = TableQueries(selection, [*fields, matches_field(matches)] if table.where else fields)
     compared = {"checksum": Hashes.ROWS, "keys": Hashes.KEYS}.get(table.header.compare)
     hashes = Hashes.ROWS if all(map(spelling.can_hash, fields)) else Hashes.NONE
     statements = {"The table's SELECT": selection.every_row.sql, "Reading rows": next(queries.rows(Rows(), hashes)).sql}
@@ -39,3 +36,11 @@ def source_sql(table: StagedTable, dialect: str, schema: str | None = None) -> d
     if table.delete_log:
         statements["Reading the delete log"] = selection.delete_log().sql
     return statements
+
+
+def _output_names(table: StagedTable, spelling: Spelling) -> list[str]:
+    """As an outer query must spell them, with MATCHES last."""
+    if not table.header.dialect:
+        return [spelling.quote(name) for name in (*table.selected, MATCHES)]
+    written = (column.args.get("alias") or column.this for column in table.query.selects)
+    return [*(name.sql(spelling.dialect, comments=False) for name in written), MATCHES]
