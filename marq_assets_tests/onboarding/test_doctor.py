@@ -99,7 +99,7 @@ def test_a_table_that_marq_did_not_create(site):
 
 def test_a_warehouse_file_that_cannot_be_made(site):
     site.configure(warehouse="duckdb:///marq.toml/warehouse.duckdb")
-    assert "cannot be written" in found(site, status=1)[0]
+    assert "Let this user write" in found(site, status=1)[0]
 
 
 def test_privileges_and_indexes_on_a_server(site, postgres):
@@ -107,16 +107,16 @@ def test_privileges_and_indexes_on_a_server(site, postgres):
     limited = url.replace("//postgres@", "//patient:not-shown-1@")
     site.configure(limited, limited)
     with psycopg.connect(url, autocommit=True) as admin:
-        admin.execute(f"create role patient login; create schema sysadm; {TABLE}")
+        admin.execute(f"create role patient login; create schema ps; create schema sysadm; {TABLE}")
         admin.execute("grant usage on schema sysadm to patient")
         warehouse, *_, table = findings = found(site, status=1)
-        assert "patient cannot create tables in etl, ps, ps_cdc, ps_psa" in warehouse
+        assert 'grant usage, create on schema "ps" to "patient";' in warehouse
         assert "not granted" in table
         assert "not-shown-1" not in "".join(findings)
-        admin.execute(f"grant create on database {admin.info.dbname} to patient")
+        admin.execute(warehouse.partition("The cure: ")[2])
         admin.execute("grant select on sysadm.ps_job to patient")
         (stamp,) = found(site)
         assert "No index starts with `stamp`" in stamp
         admin.execute("set search_path = sysadm;" + stamp.partition("ask for: ")[2])
         assert found(site) == []
-        assert not admin.execute("select from pg_namespace where nspname in ('etl', 'ps')").fetchall()
+        assert not admin.execute("select from pg_namespace where nspname in ('etl', 'ps_cdc')").fetchall()
