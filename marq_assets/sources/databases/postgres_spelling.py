@@ -12,7 +12,7 @@ _BEYOND_ANY_DAY = 2**32
 
 class PostgresSpelling(Spelling):
     fold = staticmethod(str.lower)
-    fence = "\noffset 0"  # so workers hash before they group, and carry two numbers a row instead of the row
+    fence = "\noffset 0"  # so parallel workers do the hashing, and pass on two numbers instead of the row
 
     def fetched(self, field: Field) -> str:
         # The session keeps the source's own zone, which the SELECT may rely on.
