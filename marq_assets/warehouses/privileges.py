@@ -27,7 +27,7 @@ def _of_a_file(project: Project) -> Iterator[str]:
 
 def _of_postgres(warehouse: Warehouse, schemas: Sequence[str]) -> Iterator[str]:
     database = warehouse.value("select current_database()")
-    held = dict(
+    held: dict[str, bool] = dict(
         warehouse.rows(
             "select nspname, has_schema_privilege(oid, 'usage') and has_schema_privilege(oid, 'create') "
             "from pg_namespace"

@@ -55,6 +55,7 @@ def run(words, url, monkeypatch):
     return ""
 
 
+@pytest.mark.slow
 def test_each_command_prints_what_the_tutorial_shows(tmp_path, postgres, monkeypatch):
     steps = list(follow(tmp_path, postgres.new_database(), monkeypatch))
     assert len(steps) == TUTORIAL.count("\n$ ")
