@@ -103,6 +103,7 @@ def add(
         print_json(outcomes)
     else:
         _sum_up(outcomes)
+    raise typer.Exit(1 if any(outcome.error for outcome in outcomes) else 0)
 
 
 @commands.command(
@@ -171,7 +172,9 @@ def _show_package(report: "PackageReport") -> None:
 
 
 def _show_outcome(outcome: "Outcome", indent: str = "") -> None:
-    if not outcome.written:
+    if outcome.error:
+        say(f"{indent}Could not write {outcome.file}: {outcome.error}", "red")
+    elif not outcome.written:
         say(f"{indent}Kept {outcome.file}, which exists already.")
     elif outcome.key:
         say(f"{indent}Wrote {outcome.file}, with the key ({', '.join(outcome.key)}) from {outcome.key_from}.", "green")

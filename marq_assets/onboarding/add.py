@@ -5,7 +5,16 @@ from fnmatch import fnmatchcase
 
 from sqlglot import exp
 
-from marq_assets.onboarding.draft import Draft, Outcome, column_name, existing_file, identifier, named, table_name
+from marq_assets.onboarding.draft import (
+    Draft,
+    Outcome,
+    column_name,
+    existing_file,
+    file_of,
+    identifier,
+    named,
+    table_name,
+)
 from marq_assets.onboarding.keys import Candidate, KeyFinder
 from marq_assets.onboarding.proposals import is_likely_secret, likely_stamp, likely_year
 from marq_assets.project.errors import MarqError, ProjectError, TableError, suggestion
@@ -14,7 +23,7 @@ from marq_assets.project.project import Project
 from marq_assets.project.tables import StagedTable
 from marq_assets.project.types import Column
 from marq_assets.sources import open_source
-from marq_assets.sources.base import CatalogueTable, MissingTableError, Source
+from marq_assets.sources.base import CatalogueTable, MissingTableError, Source, SourceError
 
 
 class Adder:
@@ -37,8 +46,11 @@ class Adder:
         for name, table in targets.items():
             if path := existing_file(self._project.root, name):
                 yield Outcome(name, path.relative_to(self._project.root).as_posix(), written=False)
-            else:
+                continue
+            try:
                 yield self._draft(name, table).save(self._project.root)
+            except (SourceError, TableError) as error:
+                yield Outcome(name, file_of(name), written=False, error=str(error))
 
     def _draft(self, name: TableName, table: str) -> Draft:
         entry = self._source.catalogue(table)

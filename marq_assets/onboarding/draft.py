@@ -36,10 +36,11 @@ class Outcome:
 
     table: TableName
     file: str
-    written: bool  # False: the project had the file already, and it stays as it was
+    written: bool  # a file that the project has already stays as it is
     key: tuple[str, ...] = ()
     key_from: str = ""
     notes: Sequence[str] = ()
+    error: str | None = None  # why no file could be drafted
 
     @property
     def needs_key(self) -> bool:
@@ -61,7 +62,7 @@ class Draft:
 
     @property
     def file(self) -> str:
-        return f"sql/{self.name.schema}/{self.name.table}.sql"
+        return file_of(self.name)
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -93,6 +94,10 @@ class Draft:
     def save(self, root: Path) -> Outcome:
         written = write_new(root / self.file, self.text())
         return Outcome(self.name, self.file, written, self.key, self.key_from, self.notes)
+
+
+def file_of(name: TableName) -> str:
+    return f"sql/{name.schema}/{name.table}.sql"
 
 
 def existing_file(root: Path, name: TableName) -> Path | None:

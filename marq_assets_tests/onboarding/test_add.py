@@ -122,6 +122,13 @@ def test_awkward_names_are_read_as_they_are(site, engine, request):
     assert staged_rows(site, "ps.my_table") == [values]
 
 
+def test_a_table_that_cannot_be_read_stops_no_other(site):
+    site.at_source("create table gone (id int); create view a as from gone; drop table gone")
+    site.at_source("create table b (id int primary key)")
+    assert "Could not write sql/ps/a.sql" in site.marq("add", "PS", "*", status=1)
+    assert site.table("ps.b").key == ("id",)
+
+
 def test_a_table_in_another_schema(site):
     site.at_source("create schema other; create table other.t (id int primary key); insert into other.t values (7)")
     site.marq("add", "PS", "other.t")

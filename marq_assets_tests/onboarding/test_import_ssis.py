@@ -140,6 +140,21 @@ def test_a_nights_window_is_left_out_and_a_rule_of_the_data_stays(site, conditio
     assert ('changed_at = "lastupddttm"' in site.read(FILE)) != stays
 
 
+@pytest.mark.parametrize("expression", ["@[User::sqlSelect] + @[User::setByAScript]", 'REPLACE(@sqlSelect, "a", "b")'])
+def test_a_query_that_a_run_completes(site, expression):
+    variables = [new.variable("sqlSelect", f"{SELECT} WHERE 1=1"), new.variable("sql", SELECT, expression)]
+    flow = new.flow(source(AccessMode=3, SqlCommandVariable="User::sql"), destination())
+    imported(site, new.package(flow, variables=variables))
+    assert body(site).endswith("from ps_job as j")
+    assert "\n\n# " in site.read(FILE)
+
+
+def test_an_unnamed_column_takes_the_name_that_the_package_saved(site):
+    flow = new.flow(query("select max(effdt), emplid from ps_job group by emplid", ["EMPLID", "LATEST"]), destination())
+    imported(site, new.package(flow))
+    assert body(site) == "select max(effdt) as latest, emplid from ps_job group by emplid"
+
+
 def test_sql_server_spellings(site):
     site.at_source(JOB)
     sql = "SELECT [EMPLID], effdt, [Dept] = DEPTID FROM [sysadm].[PS_JOB] WITH (NOLOCK)"
@@ -189,6 +204,7 @@ def test_an_error_destination_is_not_a_table(site):
         (query("EXEC dbo.get_jobs"), "not a single SELECT"),
         (query("select a from t; drop table t"), "not a single SELECT"),
         (query("select * from ps_job"), "selects *"),
+        (query("select a.descr, b.descr from a, b"), "two columns one name"),
         (query("select emplid, ? as run from ps_job"), "only known while the package runs"),
         (query(f"select a from openrowset('x', 'uid=a;pwd={PASSWORD}', 'y') as r"), "signs in"),
         (source(AccessMode=3, SqlCommandVariable="User::loop"), "only known while the package runs"),

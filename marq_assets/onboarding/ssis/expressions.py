@@ -9,6 +9,7 @@ from marq_assets.onboarding.ssis.files import UnreadableError
 UNKNOWN = "marq_run_time_value"  # stands for what only a run can tell; it reads as a name, and inside quotes
 _MAX_LENGTH = 1_000_000
 _TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"|@\[[^\]]*\]|@?\w+|\S', re.DOTALL)
+_QUERY = re.compile(r"\s*(select|with)\b", re.IGNORECASE)
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
 
 
@@ -46,6 +47,9 @@ class Evaluation:
             found = self._variables.find(name)
             if found and found.expression:
                 self._values[name] = self.expression(found.expression, name)
+                if self._values[name] == UNKNOWN and _QUERY.match(found.value):
+                    self._values[name] = found.value
+                    self.notes.append(f"{name} is taken as it was last saved. Check the query for a fixed window.")
             elif found and not found.set_at_run_time:
                 self._values[name] = found.value
                 if name.startswith("$"):
@@ -70,7 +74,7 @@ class Evaluation:
         """`full ? a : b` chooses between a full and a nightly load. marq wants every row, and narrows by itself."""
         noted = len(self.notes)
         branches = [self._text(branch, place) for branch in _split(tokens, ":", once=True)]
-        if all(re.match(r"\s*(select|with)\b", branch, re.IGNORECASE) for branch in branches):
+        if all(map(_QUERY.match, branches)):
             self.notes.append(f"{place} chooses between queries. The shortest was taken.")
             return min(branches, key=len)
         if all(re.match(r"\s*((and|where)\b|$)", branch, re.IGNORECASE) for branch in branches):

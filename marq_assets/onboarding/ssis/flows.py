@@ -138,7 +138,7 @@ class Flow:
         for destination in (part for part in self.components if part.is_table_destination):
             above = self._above(destination)
             sources = [part for part in above if not part.inputs]
-            if not self._paths:
+            if set(map(_id, destination.inputs)).isdisjoint(end for _, end in self._paths):
                 above = sources = [part for part in self.components if part.is_database_source]
             if sources:
                 yield Route(destination, sources, [part for part in above if part not in sources])

@@ -14,6 +14,7 @@ from marq_assets.project.queries import parse_query
 
 _SIGNS_IN = re.compile(r"\b(openrowset|opendatasource)\s*\(|'[^']*\b(pwd|password)\s*=\s*[^\s']", re.IGNORECASE)
 _ABOUT_A_PASSWORD = re.compile(r"pwd|passw|pswd", re.IGNORECASE)
+_APPENDED_FILTER = re.compile(rf"(\b1\s*=\s*1)\s*({UNKNOWN})")  # WHERE 1=1 is there for a run to add to
 _CLOCKS = (exp.CurrentDate, exp.CurrentTimestamp, exp.Systimestamp)
 _CLOCK_NAMES = {"sysdate", "systimestamp", "getutcdate", "sysutcdatetime", "sysdatetime"}
 _ARITHMETIC = (exp.Sub, exp.Add, exp.DateAdd, exp.DateSub, exp.AddMonths)
@@ -32,7 +33,7 @@ class PackageQuery:
         """Read it in the first of these dialects that can."""
         if sql.strip() in ("", UNKNOWN):
             raise UnreadableError("its query is only known while the package runs.")
-        self.tree, self.dialect = _parsed(sql, dialects)
+        self.tree, self.dialect = _parsed(_APPENDED_FILTER.sub(r"\1 and \2", sql), dialects)
         if _SIGNS_IN.search(self.tree.sql(self.dialect, comments=False)):
             raise UnreadableError("its query signs in to another server. Make that server a source of its own.")
         self.notes: list[str] = []
@@ -85,15 +86,19 @@ class PackageQuery:
                 if name.name.lower() not in others
             ]
             self.tree.set("expressions", columns)
-        elif len(given) == len(columns):
-            for column, name in zip(list(columns), given, strict=True):
-                if not isinstance(column, exp.Alias | exp.Column):
-                    column.replace(named(column.copy(), name.name.lower()))
+            return
+        unnamed = [column for column in columns if not isinstance(column, exp.Alias | exp.Column)]
+        taken = {column.alias_or_name.lower() for column in columns if column not in unnamed}
+        spare = [name.name.lower() for name in given if name.name.lower() not in taken]
+        for column, name in zip(unnamed, spare, strict=True) if len(unnamed) == len(spare) else ():
+            column.replace(named(column.copy(), name))
 
     def choose_columns(self, mapping: Mapping[str, str]) -> None:
         """Give these columns alone: each key is a column's new name, and its value the present one."""
         mapping = {column_name(new): old.lower() for new, old in mapping.items()}
         columns = {column.alias_or_name.lower(): column for column in self.tree.selects}
+        if len(columns) < len(self.tree.selects):
+            raise UnreadableError("its query gives two columns one name, or none. Name each with AS in the package.")
         if missing := [old for old in mapping.values() if old not in columns]:
             raise UnreadableError(f"the destination takes `{missing[0]}`, which the query does not give.")
         if mapping == {name: name for name in columns}:
