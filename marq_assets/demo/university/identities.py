@@ -48,6 +48,6 @@ def _rename_and_move(database: Database) -> None:
     names = database.sample(NAMES, "names", count, "name_type = 'PRI' and effdt < ?", world.day)
     renamed = people.spelled(names.with_columns(**dated, last_name=dice.pick("last", people.SURNAMES)))
     database.tell(NAMES, "changes of name", database.insert(NAMES, renamed))
-    homes = database.sample(ADDRESS, "moves", world.count("moves", everyone / 2000, turn=7), "effdt < ?", world.day)
+    homes = database.sample(ADDRESS, "moves", world.count("moves", everyone / 700, turn=7), "effdt < ?", world.day)
     moved = homes.with_columns(**dated, city=dice.pick("town", people.TOWNS))
     database.tell(ADDRESS, "changes of address", database.insert(ADDRESS, moved))

@@ -75,7 +75,7 @@ def write_history(database: Database) -> None:
 
 def play(database: Database) -> None:
     world = database.world
-    count = 1 + world.count("texts", database.size(POSTING) / 5000)
+    count = 1 + world.count("texts", database.size(POSTING) / 500)
     reworded = pl.col("text").str.head(100) + f" (checked {world.day})"
     edited = database.sample(POSTING, "texts", count)
     changed = database.update(POSTING, edited, text=reworded, objversion=pl.lit(world.now.strftime(_VERSION)))

@@ -39,7 +39,7 @@ def _follow_calendar(database: Database) -> None:
 def _change_old_grades(database: Database) -> None:
     """Each is raised. Half are changed by a batch program, which leaves the stamp alone."""
     world = database.world
-    count = 1 + world.count("grades", database.size(ENROLMENT) / 4000)
+    count = 1 + world.count("grades", database.size(ENROLMENT) / 700)
     old = database.sample(ENROLMENT, "grades", count, "crse_grade_off in ('B', 'C', 'D', 'F')")
     better = pl.col("crse_grade_off").replace({"B": "B+", "C": "B", "D": "C", "F": "D"})
     stamped = world.todays_dice("grades", *ENROLMENT.key).chance("stamped", 0.5)

@@ -12,13 +12,12 @@ from marq_assets.demo.university.hcm.jobs import POSITIONS_A_PERSON, with_rates
 from marq_assets.demo.university.hcm.tables import JOB, POSITION
 
 SAME_ASSIGNMENT = "n.emplid = t.emplid and n.empl_rcd = t.empl_rcd"
-LATEST = f"""not exists (
-    from ps_job n where {SAME_ASSIGNMENT} and (n.effdt > t.effdt or n.effdt = t.effdt and n.effseq > t.effseq))"""
+LATEST = "t.rowid in (select arg_max(rowid, (effdt, effseq)) from ps_job group by emplid, empl_rcd)"
 PLACE = ("business_unit", "setid_dept", "deptid", "setid_location", "location", "supervisor_id", "reports_to")
 
 _STAFF = f"{LATEST} and per_org = 'EMP' and position_nbr < '{MANAGER_POSITIONS}'"
 _AT_WORK = f"{_STAFF} and empl_status = 'A'"
-_ONLY_ASSIGNMENT = "not exists (from ps_job n where n.emplid = t.emplid and n.empl_rcd <> t.empl_rcd)"
+_ONLY_ASSIGNMENT = "emplid in (select emplid from ps_job group by emplid having min(empl_rcd) = max(empl_rcd))"
 _ASSIGNMENT = ["emplid", "empl_rcd"]
 _STARTS = ("last_hire_dt", "asgn_start_dt", "job_entry_dt", "dept_entry_dt", "position_entry_dt")
 _ENDS = ("termination_dt", "last_date_worked", "asgn_end_dt")
@@ -195,10 +194,10 @@ def _take_leave(database: Database, entity: Entity, rows: pl.DataFrame) -> None:
 
 
 def _enter_late(database: Database, count: int) -> None:
-    """Between two rows of any year, or just after the last. They were saved days before they were committed."""
-    room = f"""effdt < ? and hr_status = 'A' and not exists (
-        from ps_job n where {SAME_ASSIGNMENT}
-        and (n.effdt = t.effdt + 1 or n.effdt = t.effdt and n.effseq > t.effseq))
+    """The day after a row of any year. They were saved days before they were committed."""
+    room = f"""effdt < ? and hr_status = 'A' and t.rowid in (
+            select rowid from ps_job
+            qualify coalesce(lead(effdt) over (partition by emplid, empl_rcd order by effdt, effseq) - effdt, 2) > 1)
         and not exists (from ps_job_bak n where {SAME_ASSIGNMENT} and n.effdt = t.effdt + 1)"""
     rows = _following(database.sample(JOB, "late rows", count, room, database.world.day), _EFFDT + days(1))
     _enter(database, rows, "DTA/COR", "back-dated job rows", days_ago=2)

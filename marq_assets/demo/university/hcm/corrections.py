@@ -11,7 +11,8 @@ from marq_assets.demo.university.hcm.jobs import with_rates
 from marq_assets.demo.university.hcm.tables import ASSIGNMENT, DEPARTMENT, INSTANCE, JOB, JOB_BACKUP, POSITION
 
 # Rows that can go without leaving a career that makes no sense.
-_MINOR = f"action in ('PAY', 'DTA') and exists (from ps_job n where {SAME_ASSIGNMENT} and n.effdt < t.effdt)"
+_MINOR = """action in ('PAY', 'DTA')
+    and t.rowid not in (select arg_min(rowid, (effdt, effseq)) from ps_job group by emplid, empl_rcd)"""
 
 
 def play(database: Database) -> None:
@@ -69,10 +70,11 @@ def _correct(database: Database, rows: int) -> None:
         drawn = database.sample(JOB, name, count, f"annual_rt > 0 and {where}")
         return with_rates(drawn.with_columns(pl.col("hourly_rt") + 0.05))
 
-    # The two lots are apart, so that nothing else gives an unstamped correction away.
-    stamped = repriced("stamped", world.count("stamped", rows / 2500, turn=0), "action in ('PAY', 'DTA')")
+    # Unstamped corrections avoid rows that may have had another change tonight, such as a new ID.
+    untouched = "action not in ('PAY', 'DTA') and emplid < 'A'"
+    stamped = repriced("stamped", world.count("stamped", rows / 1200, turn=0), "action in ('PAY', 'DTA')")
     database.tell(JOB, "job rows corrected", database.update(JOB, stamped, **rates, lastupddttm=pl.lit(world.now)))
-    silent = repriced("unstamped", 1 + world.count("unstamped", rows / 2500), "action not in ('PAY', 'DTA')")
+    silent = repriced("unstamped", 1 + world.count("unstamped", rows / 1200), untouched)
     database.tell(JOB, "job rows corrected without a stamp", database.update(JOB, silent, **rates))
 
     staff = f"position_nbr < '{MANAGER_POSITIONS}'"
