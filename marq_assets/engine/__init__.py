@@ -1,1 +1,8 @@
-"""One table's turn in a run: lock, load, check, export."""
+"""Runs a project: staging, models and checks behind one door."""
+
+from marq_assets.engine.engine import Engine
+from marq_assets.engine.portability import refuse_unportable
+from marq_assets.engine.results import TableResult
+from marq_assets.ledger.runs import RunOptions
+
+__all__ = ["Engine", "RunOptions", "TableResult", "refuse_unportable"]

@@ -67,6 +67,7 @@ class TableState:
     definition: str = ""  # of a model: its file, and all else but rows that decides its result
     consumed: ByYear[Consumed] = field(default_factory=ByYear)
     run_date: date | None = None
+    exported: str = ""  # what the exported file holds
     last_key: int = 0  # a dimension's highest surrogate key ever
     due: date | None = None  # when a future-dated row next changes a dimension's `overwrite` columns
 

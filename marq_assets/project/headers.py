@@ -131,6 +131,7 @@ class DimensionHeader(ModelHeader):
 
 class FactHeader(ModelHeader):
     lookups: dict[Name, Lookup] = {}
+    max_unknown: float = Field(default=0.01, ge=0, le=1)  # share of rows, beyond which a check warns
 
     def named_columns(self) -> dict[str, tuple[str, ...]]:
         looked_up = {f"lookups.{name}": (*lookup.on, *_present(lookup.at)) for name, lookup in self.lookups.items()}

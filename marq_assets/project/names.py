@@ -2,6 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass
+from datetime import date
 
 from marq_assets.project.types import BIGINT, NAME, SMALLINT, TIMESTAMP, Column
 
@@ -27,6 +28,7 @@ HISTORY_COLUMNS = (
 AUDIT_COLUMNS = (Column("last_loaded", TIMESTAMP), Column("modified_by_user", NAME))
 VERSION_COLUMN_NAMES = ("effective_from", "effective_to", "is_current", "deleted_at")
 UNKNOWN_MEMBER = -1
+START_OF_TIME, END_OF_TIME = date(1900, 1, 1), date(9999, 12, 31)
 
 
 @dataclass(frozen=True, order=True)

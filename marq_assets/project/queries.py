@@ -84,16 +84,21 @@ def _variable_places(text: str, dialect: str) -> Iterator[tuple[int, int, str]]:
 def table_references(query: exp.Expr) -> list[exp.Table]:
     """The stored tables that a query reads, in a fixed order: not its CTEs, nor table functions."""
     tables = (table for table in query.find_all(exp.Table) if isinstance(table.this, exp.Identifier))
-    return [table for table in tables if table.db or table.name.lower() not in _cte_names_at(table)]
+    return [table for table in tables if not cte_of(table)]
 
 
-def _cte_names_at(node: exp.Expr) -> Iterator[str]:
+def cte_of(table: exp.Table) -> exp.CTE | None:
+    """The CTE that a name in FROM stands for."""
+    return None if table.db else next((cte for cte in _ctes_at(table) if cte.alias.lower() == table.name.lower()), None)
+
+
+def _ctes_at(node: exp.Expr) -> Iterator[exp.CTE]:
     while parent := node.parent:
         if isinstance(parent, exp.With):
             visible = parent.expressions if parent.args.get("recursive") else parent.expressions[: node.index]
-            yield from (cte.alias.lower() for cte in visible)
+            yield from visible
         elif isinstance(parent, exp.Query) and not isinstance(node, exp.With):
-            yield from (cte.alias.lower() for cte in parent.ctes)
+            yield from parent.ctes
         node = parent
 
 

@@ -83,7 +83,7 @@ class Table:
     @property
     def version(self) -> str:
         """Changes whenever an edit of the file, an override or a variable can change the rows."""
-        words = {"description", "owner", "checks", "vars", "indexes", "export"}
+        words = {"description", "owner", "checks", "vars", "indexes", "export", "max_unknown"}
         return fingerprint(self.sql.split("\n"), self.header.model_dump_json(exclude=words, exclude_defaults=True))
 
 

@@ -8,7 +8,7 @@ import polars as pl
 
 from marq_assets.project.headers import Compare
 from marq_assets.project.types import Column, Kind
-from marq_assets.project.years import ALL_YEARS, LATEST, Years
+from marq_assets.project.years import ALL_YEARS, Years
 from marq_assets.sources.base import KEY_HASH, ROW_HASH, Hashes, Rows
 from marq_assets.sources.frames import polars_schema
 from marq_assets.staging import checksums
@@ -76,8 +76,10 @@ class Finder:
         return Findings(plan.compare, self._gone(compared.behind_dirty(self._warehouse, "s")), counted)
 
     def _in_window(self, plan: Plan) -> Findings:
-        recent, doubts = Years(plan.window_year, LATEST) if self._layout.year else None, []
-        self._land(replace(self._wanted, stamped_since=self._window_start(plan), or_in_years=recent))
+        recent = self._scope.years.overlap(Years(plan.window_year)) if self._layout.year else None
+        since, doubts = self._window_start(plan), []
+        if since or recent:  # of any year, and matching or not: nothing else would notice a row that left
+            self._land(Rows(matching=False, stamped_since=since, or_in_years=recent))
         if recent:
             doubts.append(self._warehouse.sql.in_years(recent, self._layout.year, "s"))
         if self._layout.table.delete_log:

@@ -1,7 +1,7 @@
 """The tables behind one staged table, and how their columns follow the source."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from marq_assets.ledger.runs import year_column
 from marq_assets.ledger.state import TableState
@@ -54,6 +54,12 @@ class Layout:
             data[column.name] = Column(column.name, wider)
         notes += [f"`{name}` was removed." for name in state.selected if name not in table.selected]
         return cls(table, tuple(data.values()), " ".join(notes))
+
+    @classmethod
+    def stored(cls, table: StagedTable, state: TableState) -> "Layout":
+        """As the last load left it, whatever the file says now."""
+        header = table.header.updated(key=state.key, year=table.year if table.year in state.selected else None)
+        return cls(replace(table, header=header, selected=state.selected), state.columns)
 
     def named(self, names: Sequence[str]) -> list[Column]:
         columns = {column.name: column for column in self.staged}

@@ -17,7 +17,7 @@ from marq_assets.project.years import ALL_YEARS, EARLIEST, Years
 from marq_assets.sources.base import Hashes, MissingTableError, Reader, Source, SourceError, TransientError
 from marq_assets.staging.finding import Finder, Findings, Plan
 from marq_assets.staging.intake import Intake, RepeatedKeyError
-from marq_assets.staging.layout import Layout
+from marq_assets.staging.layout import SOURCE, Layout
 from marq_assets.staging.merge import Action, Merged, fill, merge
 from marq_assets.staging.rejects import Rejects
 from marq_assets.staging.scope import Scope
@@ -37,7 +37,9 @@ def shape_of(layout: Layout, reader: Reader, hashes: Hashes) -> str:
     """All that decides which rows are read and how they hash."""
     table = layout.table
     types = [sorted((c.name, str(c.type)) for c in columns) for columns in (layout.selected, reader.columns)]
-    return fingerprint(table.query.sql(comments=False), table.where, table.key, types, reader.recipe, hashes.name)
+    return fingerprint(
+        table.query.sql(comments=False), table.where, table.key, table.year, types, reader.recipe, hashes.name
+    )
 
 
 @dataclass
@@ -88,12 +90,9 @@ class SourceLoad:
 
     def retire(self) -> Load:
         """Flag every live row of a source that is no longer configured."""
-        scope = Scope(self.warehouse, Layout(self.table, self._stock.state.columns), self.source_name, ALL_YEARS)
-        scope = replace(
-            scope, layout=replace(scope.layout, table=replace(self.table, selected=self._stock.state.selected))
-        )
+        scope = Scope(self.warehouse, Layout.stored(self.table, self._stock.state), self.source_name, ALL_YEARS)
+        self._prepare_landing(scope.layout)
         with self.warehouse.workspace(), self.warehouse.transaction():
-            self.warehouse.empty(scope.landing)
             keys = f"select {listed(scope.layout.key)} from {scope.stage} as s where {scope.live('s')}"
             merged = merge(scope, self.warehouse.scratch(keys)[0], self.run.time, self._stock.state.rows)
             return self._record(scope, merged, SourceState(), Load(method="retired"))
@@ -118,6 +117,8 @@ class SourceLoad:
                         merged, offered = fill(scope, intake, self.run.time)
                         warehouse.refresh_statistics(scope.stage)
                         return self._finish(scope, intake, shape, Findings("first", None, offered), merged)
+                if stock.was_edited or self.run.options.full:
+                    self._remove_repeats()
                 findings = Finder(scope, intake).find(self._plan(scope, intake))
             self._guard_deletes(findings.gone)
             with warehouse.transaction():
@@ -183,6 +184,11 @@ class SourceLoad:
                 f"The load would delete {cause} live rows from {self.source_name}. The source may be empty or still "
                 "being filled: check it. If the rows are really gone, run again with --allow-deletes."
             )
+
+    def _remove_repeats(self) -> None:
+        held = Layout.stored(self.table, self._stock.state)
+        with self.warehouse.transaction():
+            self.warehouse.remove_repeats(relation(self.table.name), held.staged, [*held.key, SOURCE], "stage_created")
 
     def _prepare_landing(self, layout: Layout) -> None:
         landing = self.table.name.landing

@@ -14,9 +14,8 @@ from marq_assets.sources.base import Rows
 from marq_assets.staging.intake import Intake
 from marq_assets.staging.layout import HASH_ID, SET_ASIDE, SOURCE, SOURCE_FACTS
 from marq_assets.staging.scope import Scope
+from marq_assets.warehouses.base import MANY_ROWS
 from marq_assets.warehouses.syntax import listed, quoted, relation
-
-_MUCH = 100_000  # rows; and a fifth of the table
 
 
 class Action(IntEnum):
@@ -81,10 +80,11 @@ def merge(scope: Scope, gone: str | None, moment: datetime, stored_rows: int) ->
         warehouse.insert(
             str(DELETED_KEYS),
             DELETED_KEYS.columns,
-            f"select {warehouse.sql.text(str(scope.name))}, c.stage_source, {warehouse.sql.json_object(layout.key, 'c')}, "
+            f"select {warehouse.sql.text(str(scope.name))}, c.stage_source, "
+            f"{warehouse.sql.json_object(layout.key, 'c')}, "
             f"{now} from {changes} as c where c.sys_action = {Action.DELETE}",
         )
-    much = count > max(_MUCH, stored_rows // 5)
+    much = count > max(MANY_ROWS, stored_rows // 5)
     with warehouse.changing_much(scope.name) if much else nullcontext():
         warehouse.upsert(scope.stage, layout.staged, changes, key)
     if count > stored_rows // 10:
@@ -112,7 +112,8 @@ def _changed_rows(scope: Scope, now: str) -> str:
     removed = [column for column in layout.data if column not in layout.selected]
     compared = (
         f"select {listed([*layout.selected, HASH_ID, *SOURCE_FACTS], 'l')}, "
-        f"{listed([*removed, 'stage_created', 'stage_modified'], 's')}, {action} as sys_action from {scope.landing} as l "
+        f"{listed([*removed, 'stage_created', 'stage_modified'], 's')}, {action} as sys_action "
+        f"from {scope.landing} as l "
         f"left join (select * from {scope.stage} as s where {scope.of_source('s')}) as s on {key.on('s', 'l')} "
         f"where l.{SET_ASIDE.name} = 0 and (({scope.wanted('l')}) or ({scope.stored('s')}))"
     )
@@ -129,7 +130,10 @@ def _changed_rows(scope: Scope, now: str) -> str:
 def _deleted_rows(scope: Scope, gone: str, now: str) -> str:
     values = {"stage_modified": now, "stage_deleteflag": scope.warehouse.sql.literal(1, SMALLINT)}
     is_gone = scope.warehouse.match(gone, scope.layout.key).found_in(gone, "s")
-    return f"select {_row(scope, values)}, {Action.DELETE} as sys_action from {scope.stage} as s where {scope.live('s')} and {is_gone}"
+    return (
+        f"select {_row(scope, values)}, {Action.DELETE} as sys_action from {scope.stage} as s "
+        f"where {scope.live('s')} and {is_gone}"
+    )
 
 
 def _row(scope: Scope, values: dict[str, str]) -> str:

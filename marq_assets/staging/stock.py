@@ -39,7 +39,10 @@ def take_stock(warehouse: Warehouse, table: StagedTable) -> Stock:
     parts = [warehouse.kind_of(part) for part in (name, name.closed_versions, name.history)]
     if not all(parts):
         state = replace(state, layout="")
-    counting = f"select stage_source, count(*), sum({flag('stage_deleteflag = 0')}) from {relation(name)} group by stage_source"
+    counting = (
+        f"select stage_source, count(*), sum({flag('stage_deleteflag = 0')}) "
+        f"from {relation(name)} group by stage_source"
+    )
     counts = warehouse.rows(counting) if parts[0] else []
     history = warehouse.sql.first_rows(f"select 1 as found from {relation(name.closed_versions)}", 1)
     return Stock(

@@ -16,6 +16,7 @@ from marq_assets.project.types import Column, SqlType
 from marq_assets.warehouses.syntax import Match, Syntax, flag, listed, quoted, relation
 
 BATCH_ROWS = 50_000
+MANY_ROWS = 100_000  # changing this many, and a fifth of a table, is worth rebuilding its indexes
 INDEX_PREFIX = "marq_"
 Row = tuple[Any, ...]
 
@@ -222,6 +223,19 @@ class Warehouse(ABC):
     def repeated_keys(self, table: str, key: Sequence[Column], limit: int) -> list[Row]:
         repeated = f"select {listed(key)} from {table} as t group by {self.sql.grouping(key)} having count(*) > 1"
         return self.rows(self.sql.first_rows(repeated, limit, listed(key)))
+
+    def remove_repeats(self, table: str, columns: Sequence[Column], key: Sequence[Column], order: str) -> int:
+        """Keep the first row of each key. Only an edit by hand leaves more than one."""
+        if not self.repeated_keys(table, key, 1):
+            return 0
+        window = f"over (partition by {self.sql.grouping(key)}"
+        ranked = f"select t.*, row_number() {window} order by {order}) as sys_rank, count(*) {window}) as sys_copies"
+        firsts, kept = self.scratch(
+            f"select {listed(columns)} from ({ranked} from {table} as t) as t where sys_rank = 1 and sys_copies > 1"
+        )
+        removed = self.delete(table, self.match(firsts, key).found_in(firsts, "t"))
+        self.insert(table, columns, f"select {listed(columns)} from {firsts}")
+        return removed - kept
 
     @contextmanager
     def workspace(self) -> Iterator[None]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import cache
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import duckdb
 import filelock
@@ -52,7 +52,7 @@ class DuckDbWarehouse(Warehouse):
         with ExitStack() as opening, self._errors():
             if not read_only:
                 opening.enter_context(self._turn(on_wait))
-            options = {"memory_limit": settings.memory_limit, "autoinstall_known_extensions": False}
+            options: dict[str, Any] = {"memory_limit": settings.memory_limit, "autoinstall_known_extensions": False}
             self._connection = opening.enter_context(
                 duckdb.connect(config={**options, "temp_directory": f"{path}.tmp"})
             )
@@ -94,8 +94,9 @@ class DuckDbWarehouse(Warehouse):
         except (duckdb.Error, OSError) as error:
             if any(words in str(error) for words in _HELD):
                 raise WarehouseBusyError(
-                    f"The warehouse {self._path.name} is open in another program, and DuckDB allows a writer no company. "
-                    f"Close that program, or let its run end, and try again. ({str(error).partition('See also')[0].strip()})"
+                    f"The warehouse {self._path.name} is open in another program, and DuckDB lets no one share a "
+                    "file that is being written. Close that program, or let its run end, and try again. "
+                    f"({str(error).partition('See also')[0].strip()})"
                 ) from None
             cause = str(error).partition("\nLINE ")[0].strip()
             if isinstance(error, duckdb.OutOfMemoryException):
@@ -141,8 +142,11 @@ class DuckDbWarehouse(Warehouse):
         # The catalogue's views describe every table each time that they are read.
         schema, table = self.sql.text(name.schema), self.sql.text(name.table)
         found = self.rows(
-            f"select 'table' from duckdb_tables() where lower(schema_name) = {schema} and lower(table_name) = {table} "
-            f"union all select 'view' from duckdb_views() where lower(schema_name) = {schema} and lower(view_name) = {table}"
+            " union all ".join(
+                f"select '{kind}' from duckdb_{kind}s() where lower(schema_name) = {schema} "
+                f"and lower({kind}_name) = {table}"
+                for kind in ("table", "view")
+            )
         )
         return None if not found else "view" if found[0][0] == "view" else "table"
 
@@ -180,6 +184,11 @@ class DuckDbWarehouse(Warehouse):
         """An update would rewrite every row group that it touches; a delete only marks rows."""
         self.delete(table, key.found_in(rows, "t"))
         self.insert(table, columns, f"select {listed(columns)} from {rows} as s")
+
+    def repeated_keys(self, table: str, key: Sequence[Column], limit: int) -> list[Row]:
+        """Grouping by one hash takes a fraction of the time and memory, and usually settles it."""
+        suspect = self.rows(f"select 1 from {table} as t group by hash({listed(key)}) having count(*) > 1 limit 1")
+        return super().repeated_keys(table, key, limit) if suspect else []
 
     def match(self, table: str, columns: Sequence[Column], *, exact: bool = True) -> Match:
         return Match(self.sql, columns, {column.name for column in columns})

@@ -55,7 +55,10 @@ class PostgresSyntax(Syntax):
     def definition(self, column: Column) -> str:
         if len(column.name.encode()) > _LONGEST_NAME:
             raise WarehouseError(f"PostgreSQL would cut the name `{column.name}` to 63 bytes. Shorten it with AS.")
-        return super().definition(column) + (' collate "C"' if column.type.kind is Kind.TEXT else "")
+        return super().definition(column) + _collation(column.type)
+
+    def as_stored(self, value: str, type_: SqlType) -> str:
+        return self.cast(value, type_) + _collation(type_)
 
     def exact(self, value: str, type_: SqlType) -> list[str]:
         return [f"cast({value} as text)" if type_.kind is Kind.NATIVE else value]  # json has no equality
@@ -224,6 +227,10 @@ def _errors() -> Iterator[None]:
     except psycopg.Error as error:
         said = filter(None, (error.diag.message_primary or str(error).strip(), error.diag.message_detail))
         raise WarehouseError(f"The warehouse says: {'. '.join(said)}") from None
+
+
+def _collation(type_: SqlType) -> str:
+    return ' collate "C"' if type_.kind is Kind.TEXT else ""
 
 
 def _type(spelling: str) -> SqlType:

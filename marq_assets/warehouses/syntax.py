@@ -42,6 +42,10 @@ class Syntax:
     def cast(self, value: str, type_: SqlType) -> str:
         return f"cast({value} as {self.type(type_)})"
 
+    def as_stored(self, value: str, type_: SqlType) -> str:
+        """A value that compares and sorts as it would in one of marq's tables."""
+        return self.cast(value, type_)
+
     def text(self, value: str) -> str:
         return "'" + value.replace("'", "''").replace("\0", "\N{SYMBOL FOR NULL}") + "'"
 

@@ -1,0 +1,192 @@
+"""Loads a project's tables into its warehouse, one at a time. Knows nothing of Dagster."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
+from datetime import datetime, timedelta
+from functools import partial
+from uuid import uuid4
+
+from marq_assets.engine.results import TableResult
+from marq_assets.ledger.runs import Load, Run, RunOptions, log_load
+from marq_assets.ledger.schema import create_ledger, has_ledger
+from marq_assets.ledger.state import TableState, read_states, write_state
+from marq_assets.modeling.export import export
+from marq_assets.modeling.inputs import Inputs
+from marq_assets.modeling.update import ModelUpdate
+from marq_assets.modeling.views import run_procedure, update_view
+from marq_assets.project.errors import MarqError, ProjectError, TableError
+from marq_assets.project.names import LEDGER_SCHEMA, TableName
+from marq_assets.project.project import Project, utc_now
+from marq_assets.project.tables import Model, Procedure, StagedTable, Table, fingerprint
+from marq_assets.quality.checks import blocking_above, run_checks
+from marq_assets.sources import open_source
+from marq_assets.sources.base import Source
+from marq_assets.staging.load import SourceLoad
+from marq_assets.staging.stock import take_stock
+from marq_assets.warehouses import open_warehouse
+from marq_assets.warehouses.base import Warehouse, WarehouseError
+
+Tell = Callable[[str], None]
+
+
+def _say_nothing(_: str) -> None:
+    return
+
+
+class Engine:
+    def __init__(self, project: Project, warehouse: Warehouse, on_wait: Tell, sources: Callable[[str], Source]) -> None:
+        self.project, self.warehouse, self.source = project, warehouse, sources
+        self._on_wait = on_wait
+
+    @classmethod
+    @contextmanager
+    def open(
+        cls,
+        project: Project,
+        *,
+        read_only: bool = False,
+        on_wait: Tell | None = _say_nothing,
+        sources: Callable[[str], Source] | None = None,
+    ) -> Iterator["Engine"]:
+        """Waits its turn, and tells `on_wait` so. With None it raises WarehouseBusyError instead."""
+        with closing(open_warehouse(project, read_only=read_only, on_wait=on_wait)) as warehouse:
+            if not read_only:
+                create_ledger(warehouse)
+            yield cls(project, warehouse, on_wait or _say_nothing, sources or partial(open_source, project))
+
+    def states(self) -> dict[TableName, TableState]:
+        return read_states(self.warehouse) if has_ledger(self.warehouse) else {}
+
+    def begin(self, options: RunOptions, run_id: str = "", time: datetime | None = None) -> Run:
+        """Takes the load time, unless another process of the same run has."""
+        moment = options.now or time or utc_now()
+        return Run(run_id or str(uuid4()), moment, self.project.date_of(moment), options)
+
+    def refuse_time(self, moment: datetime, names: Iterable[TableName]) -> None:
+        """For a load time that the user set."""
+        if moment > utc_now():
+            raise ProjectError(f"--now {moment.isoformat()} is in the future. Times are UTC.")
+        for name, state in read_states(self.warehouse, names).items() if has_ledger(self.warehouse) else ():
+            if state.loaded_at and moment <= state.loaded_at:
+                raise ProjectError(
+                    f"--now {moment.isoformat()} is not after the last load of {name}, at "
+                    f"{state.loaded_at.isoformat()}. "
+                    "History runs forwards: replay extracts in order."
+                )
+
+    def run(self, options: RunOptions, names: Iterable[TableName] | None = None) -> Iterator[TableResult]:
+        """Load tables in order. One that fails stops only what is downstream of it."""
+        chosen, stopped = set(self.project.tables if names is None else names), set[TableName]()
+        if options.now:
+            self.refuse_time(options.now, chosen)
+        run = self.begin(options)
+        for name, table in self.project.tables.items():
+            if name in chosen and stopped.isdisjoint(self.project.above(name)):
+                yield (result := self.load(table, run))
+                stopped.update(() if result.ok else [name])
+
+    def load(self, table: Table, run: Run) -> TableResult:
+        """Bring one table up to date, check it and export it. Expected failures are in the result."""
+        loads: list[Load] = []
+        read = {name.owner for check in table.checks for name in check.reads if name.schema != LEDGER_SCHEMA}
+        read = read.union(*map(self.project.above, {table.name, *read}))
+        started_at = utc_now()
+        try:
+            with self.warehouse.locked([table.name], self._stored_inputs(table)):
+                states = read_states(self.warehouse, {table.name, *read})
+                run = self._after_last_load(run, table, states.get(table.name))
+                if held := self._held_back(table, run, started_at):
+                    return held
+                inputs = Inputs(self.project, self.warehouse.sql, states, run.date)
+                loads = self._stage(table, run) if isinstance(table, StagedTable) else [self._build(table, inputs, run)]
+                if failures := [f"{table.name} from {x.source}: {x.message}" for x in loads if x.status == "failed"]:
+                    return TableResult(table.name, loads, error="\n".join(failures))
+                states |= read_states(self.warehouse, [table.name])
+                checks = run_checks(self.warehouse, table, inputs, run)
+                result = TableResult(table.name, loads, checks, rows_by_year=states[table.name].rows_by_year)
+                if result.ok and isinstance(table, Model):
+                    self._export(table, states[table.name], run)
+                return result
+        except MarqError as error:
+            failed = self._failed(table, run, Load(message=str(error)), started_at)
+            return TableResult(table.name, [*loads, failed], error=f"{table.name}: {error}")
+
+    def _stored_inputs(self, table: Table) -> set[TableName]:
+        views = (self.project.tables[name] for name in table.upstream if self.project.tables[name].kind == "view")
+        return set(table.upstream).union(*map(self._stored_inputs, views))
+
+    def _after_last_load(self, run: Run, table: Table, state: TableState | None) -> Run:
+        """A run that started first may reach a table second."""
+        if not state or not state.loaded_at or run.time > state.loaded_at:
+            return run
+        if run.options.now:
+            self.refuse_time(run.time, [table.name])
+        moment = max(utc_now(), state.loaded_at + timedelta(microseconds=1))
+        return replace(run, time=moment, date=self.project.date_of(moment))
+
+    def _held_back(self, table: Table, run: Run, started_at: datetime) -> TableResult | None:
+        if not (blocking := blocking_above(self.warehouse, self.project, table)):
+            return None
+        check = blocking[0]
+        message = (
+            f"Held back: the check `{check.name}` of {check.table} failed. {check.finding.message} "
+            f"Mend the cause, then run {check.table} again."
+        )
+        load = log_load(self.warehouse, run, table.name, Load(status="skipped", message=message), started_at)
+        return TableResult(table.name, [load], error=f"{table.name}: {message}", held_back=True)
+
+    def _stage(self, table: StagedTable, run: Run) -> list[Load]:
+        serving = self.project.sources_of(table)
+        strays = sorted(take_stock(self.warehouse, table).live.keys() - set(serving))
+        if strays and not run.options.allow_deletes:
+            raise TableError(
+                f"It has live rows from {', '.join(strays)}, which marq.toml no longer has as a source of this table. "
+                "Give the source its old name back. To retire it, run with --allow-deletes, which flags its "
+                "rows deleted."
+            )
+        loads = []
+        for name in (*strays, *serving):
+            started_at = utc_now()
+            try:
+                load = SourceLoad(self.project, self.warehouse, table, name, run, started_at, self._on_wait)
+                loads.append(load.retire() if name in strays else load.load(self.source(name)))
+            except MarqError as error:
+                loads.append(self._failed(table, run, Load(name, message=str(error)), started_at))
+        return loads
+
+    def _build(self, table: Table, inputs: Inputs, run: Run) -> Load:
+        warehouse, started_at = self.warehouse, utc_now()
+        done = run_procedure(warehouse, table, inputs, run) if isinstance(table, Procedure) else None
+        with warehouse.workspace(), warehouse.transaction():
+            if isinstance(table, Model):
+                done = update_model(warehouse, table, inputs, run)
+            assert done
+            write_state(warehouse, table.name, replace(done[1], loaded_at=run.time))
+            return log_load(warehouse, run, table.name, done[0], started_at)
+
+    def _export(self, model: Model, state: TableState, run: Run) -> None:
+        if not (wanted := model.header.export):
+            return
+        path, holds = (
+            self.project.root / wanted.path,
+            fingerprint(str(state.changed_at), wanted.path, wanted.spreadsheet),
+        )
+        if holds != state.exported or run.options.full or not path.exists():
+            export(self.warehouse, model, state, path, spreadsheet=wanted.spreadsheet)
+            with self.warehouse.transaction():
+                write_state(self.warehouse, model.name, replace(state, exported=holds))
+
+    def _failed(self, table: Table, run: Run, load: Load, started_at: datetime) -> Load:
+        load = replace(load, status="failed")
+        with suppress(WarehouseError):  # a full disk, say: the cause matters more than its record
+            log_load(self.warehouse, run, table.name, load, started_at)
+        return load
+
+
+def update_model(warehouse: Warehouse, model: Model, inputs: Inputs, run: Run) -> tuple[Load, TableState]:
+    return (
+        update_view(warehouse, model, inputs, run)
+        if model.is_view
+        else ModelUpdate(warehouse, model, inputs, run).update()
+    )

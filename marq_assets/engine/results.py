@@ -1,0 +1,22 @@
+"""What became of one table in a run."""
+
+from dataclasses import dataclass, field
+
+from marq_assets.ledger.runs import Load
+from marq_assets.project.names import TableName
+from marq_assets.quality.results import CheckResult
+
+
+@dataclass(frozen=True)
+class TableResult:
+    table: TableName
+    loads: list[Load]  # one for each source; one for a model
+    checks: list[CheckResult] = field(default_factory=list)  # none after a failure
+    error: str = ""  # names the table, the cause and the cure
+    held_back: bool = False  # the error is upstream
+    rows_by_year: dict[int, int] = field(default_factory=dict)  # live rows; year 0 has those with none
+
+    @property
+    def ok(self) -> bool:
+        """Whether what is downstream may go ahead."""
+        return not self.error and not any(check.blocks for check in self.checks)

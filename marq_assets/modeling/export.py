@@ -1,0 +1,63 @@
+"""Writes a model to a CSV or Parquet file, which appears whole or not at all."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import BinaryIO
+from uuid import uuid4
+
+import polars as pl
+import pyarrow.parquet as pq
+
+from marq_assets.ledger.state import TableState
+from marq_assets.project.errors import TableError
+from marq_assets.project.names import AUDIT_COLUMNS
+from marq_assets.project.tables import Model
+from marq_assets.project.types import TEXT, UNSCALED_NUMBER, Column, Kind, SqlType
+from marq_assets.sources.frames import polars_schema
+from marq_assets.warehouses.base import Warehouse
+from marq_assets.warehouses.syntax import listed, quoted, relation
+
+FORMULA_START = r"^([\t\r\n]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20])"
+
+
+def export(warehouse: Warehouse, model: Model, state: TableState, path: Path, *, spreadsheet: bool) -> None:
+    columns = [Column(c.name, _portable(c.type)) for c in state.columns if c not in AUDIT_COLUMNS]
+    values = ", ".join(f"{warehouse.sql.cast(quoted(c.name), c.type)} as {quoted(c.name)}" for c in columns)
+    order = f" order by {listed(model.key, 't')}" if model.key else ""
+    schema = polars_schema(columns)
+    batches = warehouse.batches(f"select {values} from {relation(model.name)} as t{order}", schema)
+    unfinished = path.with_name(f".{path.name}.{uuid4().hex}.part")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with unfinished.open("wb") as file:
+            if path.suffix.lower() == ".csv":
+                _write_csv(file, list(schema), batches, spreadsheet)
+            else:
+                with pq.ParquetWriter(file, pl.DataFrame(schema=schema).to_arrow().schema) as writer:
+                    for batch in batches:
+                        writer.write_table(batch.to_arrow())
+        unfinished.replace(path)
+    except OSError as error:
+        raise TableError(
+            f"{path} cannot be written: {error.strerror}. Mend that, or `export` in {model.file}."
+        ) from None
+    finally:
+        with suppress(OSError):
+            unfinished.unlink()
+
+
+def _portable(type_: SqlType) -> SqlType:
+    return TEXT if type_.kind is Kind.NATIVE else UNSCALED_NUMBER if type_ == SqlType(Kind.DECIMAL) else type_
+
+
+def _write_csv(file: BinaryIO, names: list[str], batches: Iterable[pl.DataFrame], spreadsheet: bool) -> None:
+    def spelled(values: pl.Series) -> pl.Series:
+        if values.dtype == pl.Binary:
+            return values.bin.encode("hex")
+        return values.str.replace(FORMULA_START, "'$1") if spreadsheet and values.dtype == pl.String else values
+
+    headings = pl.DataFrame([names], orient="row")
+    pl.DataFrame([spelled(name) for name in headings.get_columns()]).write_csv(file, include_header=False)
+    for batch in batches:
+        pl.DataFrame([spelled(values) for values in batch.get_columns()]).write_csv(file, include_header=False)

@@ -1,0 +1,113 @@
+"""A model's table, into which only differences are written."""
+
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from marq_assets.ledger.runs import SAMPLE_KEYS, count_by_year, shown_keys
+from marq_assets.project.errors import TableError
+from marq_assets.project.names import AUDIT_COLUMNS, TableName
+from marq_assets.project.tables import Model
+from marq_assets.project.types import TIMESTAMP, Column
+from marq_assets.project.years import Years
+from marq_assets.warehouses.base import MANY_ROWS, Warehouse
+from marq_assets.warehouses.syntax import flag, listed, relation
+
+REPLACED_AT = Column("sys_replaced_at", TIMESTAMP)
+
+
+@dataclass
+class Target:
+    warehouse: Warehouse
+    name: TableName
+    columns: Sequence[Column]  # without the audit columns
+    key: Sequence[Column]
+    year: Column | None
+    years: Years
+    moment: datetime
+    keeps_replaced: bool  # for the models that read this one
+    rows: int
+    inserted: int = 0
+    updated: int = 0
+    deleted: int = 0
+    by_year: Counter[int] = field(default_factory=Counter)
+
+    @property
+    def table(self) -> str:
+        return relation(self.name)
+
+    @property
+    def stored(self) -> list[Column]:
+        return [*self.columns, *AUDIT_COLUMNS]
+
+    def in_years(self, alias: str) -> str:
+        return self.warehouse.sql.in_years(self.years, self.year, alias)
+
+    def held(self, where: str) -> str:
+        """A copy of the few stored rows in question, so that the table is read once."""
+        return self.warehouse.scratch(f"select {listed(self.stored)} from {self.table} as t where {where}")[0]
+
+    def fill(self, query: str, ctes: str = "") -> int:
+        """Into an empty table, with nothing to compare."""
+        select = f"select {listed(self.columns, 'f')}, {self._audit} from ({query}) as f where {self.in_years('f')}"
+        self.inserted = self.warehouse.insert(self.table, self.stored, select, ctes)
+        self.by_year.update(count_by_year(self.warehouse, self.table, self.year))
+        return self.inserted
+
+    def write(self, fresh: str, held: str, *, deleting: bool = True) -> None:
+        """Make the `held` rows be the `fresh` ones. A row is this run's if it is, or was, in the run's years."""
+        warehouse, key = self.warehouse, self.warehouse.match(fresh, self.key)
+        same = warehouse.sql.all_same([column for column in self.columns if column not in self.key], "f", "s")
+        changes, changed = warehouse.scratch(
+            f"select {listed(self.columns, 'f')}, {self._audit}, {flag('s.sys_held is null')} as sys_new "
+            f"from {fresh} as f "
+            f"left join (select t.*, 1 as sys_held from {held} as t) as s on {key.on('s', 'f')} "
+            f"where (s.sys_held is null or not {same}) and ({self.in_years('f')} or (s.sys_held = 1 "
+            f"and {self.in_years('s')}))"
+        )
+        if deleting:
+            self._delete(
+                f"select {listed(self.stored)} from {held} as t where {self.in_years('t')} "
+                f"and not {key.found_in(fresh, 't')}"
+            )
+        if not changed:
+            return
+        new = warehouse.count(changes, "sys_new = 1")
+        self.inserted, self.updated = self.inserted + new, self.updated + changed - new
+        self.by_year.update(count_by_year(warehouse, changes, self.year))
+        if changed > new:
+            self._keep(held, key.found_in(changes, "t"))
+        with warehouse.changing_much(self.name) if changed > max(MANY_ROWS, self.rows // 5) else nullcontext():
+            warehouse.upsert(self.table, self.stored, changes, key)
+
+    def _delete(self, query: str) -> None:
+        gone, count = self.warehouse.scratch(query)
+        if count:
+            self._keep(gone, "1 = 1")
+            self.by_year.update(count_by_year(self.warehouse, gone, self.year))
+            self.deleted += self.warehouse.delete(self.table, self.warehouse.match(gone, self.key).found_in(gone, "t"))
+
+    def _keep(self, rows: str, where: str) -> None:
+        if self.keeps_replaced:
+            select = (
+                f"select {listed(self.stored)}, {self.warehouse.sql.literal(self.moment)} from {rows} as t "
+                f"where {where}"
+            )
+            self.warehouse.insert(relation(self.name.replaced_rows), [*self.stored, REPLACED_AT], select)
+
+    @property
+    def _audit(self) -> str:
+        values = zip((self.moment, self.warehouse.user), AUDIT_COLUMNS, strict=True)
+        return ", ".join(
+            f"{self.warehouse.sql.literal(value, column.type)} as {column.name}" for value, column in values
+        )
+
+
+def refuse_repeats(warehouse: Warehouse, model: Model, rows: str, key: Sequence[Column]) -> None:
+    if repeated := warehouse.repeated_keys(rows, key, SAMPLE_KEYS):
+        raise TableError(
+            f"Duplicate key: the SELECT gives more than one row for {shown_keys(key, repeated)}. "
+            f"Mend its joins, or add the column that tells such rows apart to `key` in {model.file}."
+        )
