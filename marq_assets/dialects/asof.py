@@ -12,7 +12,7 @@ from marq_assets.dialects.constructs import quoted
 from marq_assets.dialects.resolution import source_of
 from marq_assets.dialects.trees import Names, Unsupported, build, conjuncts, derived, named, select_from, sources
 
-_MIRRORED = {
+_MIRRORED: dict[type[exp.Expr], type[exp.Expr]] = {
     exp.GT: exp.LT,
     exp.GTE: exp.LTE,
     exp.LT: exp.GT,

@@ -24,7 +24,7 @@ _EVERYWHERE = _listed(
         "With": "expressions recursive",
         "CTE": "this alias materialized",
         "Subquery Alias": "this alias",
-        "Table": "this db catalog alias",
+        "Table": "this db catalog alias joins",
         "TableAlias": "this columns",
         "Join": "this on using side kind method",
         "Column": "this table db catalog",
@@ -95,7 +95,7 @@ MONTHS_IN = {"year": 12, "quarter": 3, "month": 1}
 SECONDS_IN = {"week": 604800, "day": 86400, "hour": 3600, "minute": 60, "second": 1}
 FORMAT_PARTS = {"%Y": "year", "%m": "month", "%d": "day", "%H": "hour", "%M": "minute", "%S": "second"}
 _UNITS = MONTHS_IN.keys() | SECONDS_IN.keys()
-_UNITS_OF = {
+_UNITS_OF: dict[type[exp.Expr], set[str]] = {
     exp.Interval: _UNITS,
     exp.TimestampTrunc: _UNITS - {"second"},
     exp.DateTrunc: _UNITS - {"second"},
@@ -103,7 +103,7 @@ _UNITS_OF = {
     exp.Extract: _UNITS | {"doy", "isodow"},
 }
 # Arguments that must be written out, as a whole number or as text that is not empty.
-_NUMBERS = {
+_NUMBERS: dict[type[exp.Expr], str] = {
     exp.Round: "decimals",
     exp.Pad: "expression",
     exp.Lag: "offset",
@@ -112,7 +112,7 @@ _NUMBERS = {
     exp.Offset: "expression",
     exp.SplitPart: "part_index",
 }
-_TEXTS = {
+_TEXTS: dict[type[exp.Expr], str] = {
     exp.Trim: "expression",
     exp.Pad: "fill_pattern",
     exp.TimeToStr: "format",
@@ -170,6 +170,8 @@ def _faults(node: exp.Expr, dialect: str) -> Iterator[str]:
             yield "DISTINCT takes one value here"
         case exp.Order() if node.this and not isinstance(node.parent, exp.GroupConcat):
             yield "only string_agg takes an order"
+        case exp.Table() if node.args.get("joins") and not isinstance(node.parent, exp.From):
+            yield "give each join its ON before the next"
         case exp.Subquery() if not isinstance(node.this, exp.Query):
             yield "write the joins without parentheses"
         case exp.Window() | exp.WindowSpec():

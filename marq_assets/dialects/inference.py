@@ -78,7 +78,10 @@ def _common(first: SqlType | None, second: SqlType | None) -> SqlType | None:
     if first.is_dated and second.is_dated and Kind.INSTANT in (first.kind, second.kind):
         return SqlType(Kind.INSTANT)
     if first.family == second.family == "number":
-        return first.widened(second) or _decimal(MAX_DIGITS, max(first.scale, second.scale))
+        digits = max(_digits(first), _digits(second))
+        if is_whole(first) or is_whole(second):
+            return first.widened(second) or _decimal(digits, max(first.scale, second.scale))
+        return first.widened(second) or _decimal(digits, MAX_DIGITS - digits)  # two decimals give up places
     return first.widened(second)
 
 
@@ -100,7 +103,7 @@ class Types:
     def common(self, nodes: Iterable[exp.Expr]) -> SqlType | None:
         """A quoted literal takes the type of the values beside it, as in coalesce(effdt, '1900-01-01')."""
         nodes = list(nodes)
-        firm = reduce(_common, (self.of(node) for node in nodes if not node.is_string), NULL)
+        firm = reduce(_common, [NULL, *(self.of(node) for node in nodes if not node.is_string)])
         return reduce(_common, map(self.of, nodes)) if firm and (firm == NULL or firm.kind is Kind.TEXT) else firm
 
     def output(self, query: exp.Expr, position: int) -> SqlType | None:
@@ -156,6 +159,8 @@ class Types:
             case exp.DPipe() | exp.Concat() if not isinstance(node, exp.ConcatWs):
                 sizes = [self._as_text(part).size for part in node.iter_expressions()]
                 return replace(TEXT, size=sum(filter(None, sizes)) if all(sizes) else None)
+            case exp.Lag() | exp.Lead() if self.kind(node.this) is Kind.TEXT and node.args.get("default"):
+                return self.common([node.this, node.args["default"]])
             case exp.Pad():
                 return replace(TEXT, size=whole_number(node.expression) or 1)
             case exp.Add() | exp.Sub() | exp.Mul() | exp.Mod() | exp.IntDiv():
@@ -191,20 +196,24 @@ class Types:
         common = _common(left, right)
         if common is None or left is None or right is None or common.kind is not Kind.DECIMAL or is_whole(common):
             return common
-        if isinstance(node, exp.Mul):
-            return _decimal(_digits(left) + _digits(right), left.scale + right.scale)
         if isinstance(node, exp.IntDiv):
             return DOUBLE
-        return common if isinstance(node, exp.Mod) else _decimal(_digits(common) + 1, common.scale)
+        if common.size is None:
+            return common
+        if isinstance(node, exp.Mul):
+            return _decimal(_digits(left) + _digits(right), left.scale + right.scale)
+        return _decimal(_digits(common) + (not isinstance(node, exp.Mod)), max(left.scale, right.scale))
 
     def _of_number_function(self, node: exp.Func) -> SqlType | None:
         type_ = self.of(node.this)
         if type_ is None or is_float(type_):
             return type_ and DOUBLE
+        if is_whole(type_) or type_ == BOOLEAN:
+            return HUGEINT if isinstance(node, exp.Sum) else type_ if isinstance(node, exp.Round) else DOUBLE
+        if type_.kind is not Kind.DECIMAL:
+            return None
         if isinstance(node, exp.Sum):
-            return _decimal(MAX_DIGITS, type_.scale) if type_.kind is Kind.DECIMAL and type_ != HUGEINT else HUGEINT
-        if is_whole(type_):
-            return type_ if isinstance(node, exp.Round) else DOUBLE
+            return replace(type_, size=type_.size and MAX_DIGITS)
         places = max(whole_number(node.args.get("decimals")) or 0, 0)
         return replace(type_, scale=min(places, type_.scale) if type_.size else places, size=type_.size or MAX_DIGITS)
 

@@ -8,14 +8,22 @@ from marq_assets.dialects.without_booleans import WriterWithoutBooleans
 from marq_assets.project.types import TIMESTAMP, Kind, SqlType
 
 _FORMATS = {
-    "year": "YYYY", "quarter": "Q", "month": "MM", "week": "IW", "day": "DD", "doy": "DDD",
-    "hour": "HH24", "minute": "MI", "second": "SS",
+    "year": "YYYY",
+    "quarter": "Q",
+    "month": "MM",
+    "week": "IW",
+    "day": "DD",
+    "doy": "DDD",
+    "hour": "HH24",
+    "minute": "MI",
+    "second": "SS",
 }
 _TIME_FORMAT = "'YYYY-MM-DD HH24:MI:SS.FF6'"
 
 
 class OracleWriter(WriterWithoutBooleans):
     ENGINE = "oracle"
+    CEILING = "CEIL"
     TYPE_NAMES = {
         **dict.fromkeys((Kind.SMALLINT, Kind.INTEGER), "NUMBER(10)"),
         Kind.BOOLEAN: "NUMBER(1)",

@@ -46,8 +46,13 @@ def render(
     Raises ProjectError for what cannot be rendered; that message names no file.
     """
     query = query.copy()
-    for table in table_references(query) if read else ():
-        table.meta[STAND_IN] = read and read(table)
+    # PeopleSoft's SQL Server databases tell case apart, and hold their names in upper case as Oracle does.
+    upper_case = written_in == DUCKDB and (dialect == "oracle" or (dialect == "tsql" and not columns))
+    for table in table_references(query):
+        if upper_case and not table.this.quoted:
+            table.this.set("this", table.name.upper())
+        if read:
+            table.meta[STAND_IN] = read(table)
     if written_in == dialect:
         return _as_written(query, dialect)
     if written_in != DUCKDB:
@@ -59,7 +64,7 @@ def render(
         if dialect not in _WRITERS:
             return _as_written(query, dialect)
         check_constructs(query, dialect)
-        return _translated(query, dialect, columns, at_source=not columns and not read)
+        return _translated(query, dialect, columns, upper_case)
     except Unsupported as construct:
         raise ProjectError(_refusal(construct, dialect)) from None
 
@@ -82,14 +87,13 @@ def _refusal(construct: Unsupported, dialect: str) -> str:
 
 
 def _translated(
-    query: exp.Query, dialect: str, columns: Mapping[TableName, Sequence[Column]], at_source: bool
+    query: exp.Query, dialect: str, columns: Mapping[TableName, Sequence[Column]], upper_case: bool
 ) -> Rendered:
     names = Names(query)
     select = resolved(query, columns, names)
     reshape(select, names)
     simplify(select)
-    # PeopleSoft's SQL Server databases tell case apart, and hold their names in upper case as Oracle does.
-    writer = _WRITERS[dialect](select, columns, upper_case=dialect == "oracle" or (dialect == "tsql" and at_source))
+    writer = _WRITERS[dialect](select, columns, upper_case)
     if dialect != "tsql":
         return Rendered("", writer.sql(select))
     ctes = ", ".join(map(writer.sql, select.ctes))

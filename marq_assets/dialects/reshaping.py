@@ -22,12 +22,12 @@ _ROW_CLAUSES = "from_ joins where"
 
 def reshape(query: exp.Select, names: Names) -> None:
     for select in innermost_first(query):
-        rewrite_asof_joins(select, names)
         _rewrite_semi_joins(select)
+        rewrite_asof_joins(select, names)
         _rewrite_arg_max(select, names)
         if qualify := select.args.get("qualify"):
             _keep_rows(select, qualify.pop().this, names)
-        _rewrite_distinct(select, names)
+        _rewrite_distinct_and_order(select, names)
     drop_parentheses(query)
 
 
@@ -82,7 +82,7 @@ def _is_read_from(column: exp.Column, aliases: set[str], select: exp.Select) -> 
     return not column.table or column.table in aliases
 
 
-def _rewrite_distinct(select: exp.Select, names: Names) -> None:
+def _rewrite_distinct_and_order(select: exp.Select, names: Names) -> None:
     distinct, order = select.args.get("distinct"), select.args.get("order")
     if distinct and (on := distinct.args.get("on")):
         distinct.pop()
@@ -92,6 +92,13 @@ def _rewrite_distinct(select: exp.Select, names: Names) -> None:
         _keep_rows(select, build("$rank = 1", rank=rank), names)
     elif distinct and order:  # what NULLs and collations add to a sort key may not stand beside DISTINCT
         move("distinct", select, _nested(select, names))
+    elif order and any(_is_hidden_by_an_alias(ordered.this, select) for ordered in order.expressions):
+        _nested(select, names)
+
+
+def _is_hidden_by_an_alias(key: exp.Expr, select: exp.Select) -> bool:
+    is_bare = isinstance(key, exp.Column) and not key.table
+    return is_bare and any(output.alias == key.name and output.this != key for output in select.selects)
 
 
 def _keep_rows(select: exp.Select, condition: exp.Expr, names: Names) -> None:

@@ -19,6 +19,7 @@ from marq_assets.dialects.trees import (
     innermost_first,
     is_constant,
     move,
+    named,
     own_nodes,
     select_from,
     sources,
@@ -30,6 +31,7 @@ from marq_assets.project.types import Column
 
 STORED = "marq_stored"  # in a Table's meta: it is no CTE
 EXACT = "marq_exact"  # in an Identifier's meta: the letter case in which it was quoted
+_ANY_TABLE = "marq_any_table"
 
 
 def resolved(query: exp.Query, columns: Mapping[TableName, Sequence[Column]], names: Names) -> exp.Select:
@@ -45,13 +47,22 @@ def resolved(query: exp.Query, columns: Mapping[TableName, Sequence[Column]], na
     select = _with_plain_structure(query, names)
     spell_out_series(select, names)
     for each in innermost_first(select):
+        if (first := next(iter(sources(each)), None)) and first.args.get(
+            "joins"
+        ):  # as in a query that starts with FROM
+            move("joins", first, each)
         _inline_windows(each)
         _mark_asof_using(each)
         if not stored <= columns.keys():
             _expand_evident_aliases(each)
+            _leave_to_the_engine(each)
     select = _qualified(select, stored, columns)
+    for column in select.find_all(exp.Column):
+        if column.table == _ANY_TABLE:
+            column.set("table", None)
     drop_parentheses(select)
     for each in innermost_first(select):
+        _name_subqueries(each)
         _finish_asof_using(each)
         _spell_out_keys(each)
     return select
@@ -78,7 +89,7 @@ def _with_plain_structure(query: exp.Query, names: Names) -> exp.Select:
     """Only a SELECT is sorted or limited, a set operation has no parentheses, and there is one WITH."""
     _make_cte_names_unique(query, names)
     ctes = list(_taken_ctes(query))
-    top = query.unnest()
+    top = query.unnest().pop()
     if not isinstance(top, exp.Select):
         top = select_from(derived(operation := top, names.new("result")), [exp.Star()])
         move("order limit offset", operation, top)
@@ -149,6 +160,12 @@ def _inline_windows(select: exp.Select) -> None:
             window.set("alias", base.args.get("alias") if base.alias != base.name else None)
 
 
+def _name_subqueries(select: exp.Select) -> None:
+    for projection in select.selects:
+        if isinstance(projection, exp.Subquery):
+            projection.replace(named(exp.Subquery(this=projection.this), projection.alias))
+
+
 def _mark_asof_using(select: exp.Select) -> None:
     for join in select.args.get("joins", ()):
         join.meta["asof_using"] = join.method == "ASOF" and bool(join.args.get("using"))
@@ -164,14 +181,30 @@ def _finish_asof_using(select: exp.Select) -> None:
 
 
 def _expand_evident_aliases(select: exp.Select) -> None:
-    """With a table's columns unknown, a name after WHERE's clause is an alias if nothing before uses it as a column."""
+    """With a table's columns unknown, a name in a clause after WHERE is an alias, unless used as a column before."""
     late = [select.args[key] for key in ("group", "having", "qualify", "order", "distinct") if select.args.get(key)]
     early = [part for part in select.iter_expressions() if part.arg_key in ("expressions", "where", "joins")]
     columns = {node.name for part in early for node in own_nodes(part) if isinstance(node, exp.Column)}
     aliases = {part.alias: part.this for part in select.selects if part.alias and part.alias not in columns}
     for node in (node for clause in late for node in own_nodes(clause)):
-        if isinstance(node, exp.Column) and not node.table and not is_constant(aliases.get(node.name, exp.null())):
+        is_free = isinstance(node, exp.Column) and not node.table and not _is_bare_key(node)
+        if is_free and not is_constant(aliases.get(node.name, exp.null())):
             node.replace(aliases[node.name].copy())
+
+
+def _leave_to_the_engine(select: exp.Select) -> None:
+    """sqlglot gives up on a bare name in a subquery that may be of an unknown table, so it is kept from looking."""
+    if not select.find_ancestor(exp.Condition, exp.Alias, exp.Where, exp.Having, exp.Ordered):
+        return
+    for node in own_nodes(select):
+        if isinstance(node, exp.Column) and not node.table and not _is_bare_key(node):
+            node.set("table", exp.to_identifier(_ANY_TABLE))
+
+
+def _is_bare_key(column: exp.Column) -> bool:
+    """Here a name means an alias before a column."""
+    holder = column.parent.parent if isinstance(column.parent, exp.Ordered | exp.Tuple) else None
+    return holder is not None and isinstance(holder.parent, exp.Select) and column.name in holder.parent.named_selects
 
 
 def _spell_out_keys(select: exp.Select) -> None:
@@ -186,7 +219,7 @@ def _spell_out_keys(select: exp.Select) -> None:
 
     if group := select.args.get("group"):
         keys = [v.copy() for v in values if not _aggregates(v)] if group.args.get("all") else group.expressions
-        varying = [key for key in map(meant, keys) if not is_constant(key)]
+        varying = [meant(key) if key.is_int else key for key in keys if not is_constant(meant(key))]
         select.set("group", exp.Group(expressions=varying) if varying else None)
         if keys and not varying and not group.args.get("all"):  # a constant key still gives no row for no rows
             select.having(build("count(*) > 0"), copy=False)

@@ -31,7 +31,7 @@ def _parsed(template: str) -> exp.Expr:
 
 def drop_parentheses(tree: exp.Expr) -> None:
     for node in list(tree.find_all(exp.Paren, exp.Subquery)):
-        if isinstance(node, exp.Paren) or (isinstance(node.this, exp.Subquery) and node.is_wrapper):
+        if isinstance(node, exp.Paren) or (isinstance(node.this, exp.Subquery) and not node.alias):
             node.replace(node.this)
 
 
@@ -75,7 +75,7 @@ def own_nodes(node: exp.Expr) -> list[exp.Expr]:
 
 def conjuncts(condition: exp.Expr | None) -> list[exp.Expr]:
     if isinstance(condition, exp.And):
-        return list(condition.flatten())
+        return list(condition.flatten(unnest=False))
     return [condition] if condition else []
 
 

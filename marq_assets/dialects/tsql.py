@@ -4,8 +4,9 @@ from sqlglot import exp
 
 from marq_assets.dialects.inference import is_float
 from marq_assets.dialects.trees import unit_of, whole_number
+from marq_assets.dialects.values import OPERATORS
 from marq_assets.dialects.without_booleans import WriterWithoutBooleans
-from marq_assets.project.types import BIGINT, TEXT, TIMESTAMP, Kind, SqlType
+from marq_assets.project.types import BIGINT, MAX_DIGITS, TEXT, TIMESTAMP, Kind, SqlType
 
 _BINARY = "COLLATE Latin1_General_100_BIN2"
 _LONGEST_NVARCHAR = 4000
@@ -21,6 +22,7 @@ def _length(text: str) -> str:
 
 class TsqlWriter(WriterWithoutBooleans):
     ENGINE = "tsql"
+    SUMS_IN_OWN_TYPE = True
     CTE_RECURSIVE_KEYWORD_REQUIRED = False
     TYPE_NAMES = {kind: kind.name for kind in Kind} | {
         Kind.BOOLEAN: "BIT",
@@ -125,9 +127,9 @@ class TsqlWriter(WriterWithoutBooleans):
             case exp.Left() | exp.Right():
                 text, count = self.operand(node.this), self.operand(node.expression)
                 if (whole_number(node.expression) or 0) <= 0:  # a negative count is how many to leave out
-                    rest = f"{_length(text)} + {count}"
+                    kept = f"{_length(text)} + {count}"
                     count = (
-                        f"CASE WHEN {count} >= 0 THEN {count} WHEN {rest} > 0 THEN {rest} WHEN {count} < 0 THEN 0 END"
+                        f"CASE WHEN {count} >= 0 THEN {count} WHEN {kept} > 0 THEN {kept} WHEN {count} < 0 THEN 0 END"
                     )
                 return f"{node.sql_name()}({text}, {count})"
             case exp.Pad():
@@ -208,6 +210,26 @@ class TsqlWriter(WriterWithoutBooleans):
             is_half = f"ABS({value} - ROUND({value}, 0, 1)) = 0.5"
             value = f"CASE WHEN {is_half} THEN 2 * ROUND({value} / 2, 0) ELSE ROUND({value}, 0) END"
         return self.cast(value, wanted)
+
+    def calculated(self, node: exp.Binary, type_: SqlType | None) -> str:
+        """A result that could pass 38 digits would lose places without a word. Cast so, its operands fail instead."""
+        if type_ is None or type_.size != MAX_DIGITS or not type_.scale:
+            return super().calculated(node, type_)
+        if not isinstance(node, exp.Mul):
+            return f" {OPERATORS[type(node)]} ".join(
+                self.cast(self.sql(side), type_) for side in (node.left, node.right)
+            )
+        if type_.scale <= 6:  # which a product always keeps
+            return super().calculated(node, type_)
+        factors = sorted((node.left, node.right), key=self._digits)
+        small = min(self._digits(factors[0]), 18)
+        return " * ".join(
+            self.cast(self.sql(factor), SqlType(Kind.DECIMAL, digits, (self.types.of(factor) or type_).scale))
+            for factor, digits in zip(factors, (small, MAX_DIGITS - 1 - small), strict=True)
+        )
+
+    def _digits(self, number: exp.Expr) -> int:
+        return (self.types.of(number) or BIGINT).size or 19
 
     def shifted(self, time: exp.Expr, count: str, unit: str) -> str:
         keeps_type = self.types.kind(time) in (Kind.INSTANT, Kind.TIME)

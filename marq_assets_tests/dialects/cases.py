@@ -55,7 +55,8 @@ VALUES = _split(r"""
     round(i / 4, 1); floor(n); ceil(n); floor(f); ceil(f); floor(i); ceil(i / 2)
     n::integer; f::integer; f::bigint; f::decimal(12, 2); (i / 8)::decimal(9, 2); n::decimal(9, 1); n::double; i::real
     b::integer; b::bigint; (i > j)::integer; i::boolean; '12'::integer; '1.5'::integer; '1.25'::decimal(5, 1)
-    i::varchar; n::varchar; d::varchar; ts::varchar; b::varchar; s::varchar(2); (n * 2)::varchar; coalesce(n, 1)::varchar
+    i::varchar; n::varchar; d::varchar; ts::varchar; b::varchar; s::varchar(2); (n * 2)::varchar
+    coalesce(n, 1)::varchar
     ts::date; d::timestamp; ts::time; date '2020-02-29'; timestamp '2020-02-29 01:02:03.4'; null::date; i::hugeint // 2
     i > j; i = j; i <> j; i <= j or b; i >= j and b; not b; not (i < j); b; true; b = (i > 0); (i > j) is null
     b is true; b is not true; b is false; (i > j) is not false; i is not null; (b or i > 0) and j > 0; not b or b
@@ -70,7 +71,8 @@ VALUES = _split(r"""
     i::varchar < '-'; upper(s) < 'a'; 'it''s \ é'; s || t; s || i; i || '-' || d; s || null::varchar; n || ''
     concat(s, t); concat(i, j); concat(s); concat(d, ' ', b); concat_ws('-', s, t, i); concat_ws(', ', s)
     length(s); upper(s); lower(s); trim(s); ltrim(s); rtrim(s); trim(s, 'a '); ltrim(s, 'a!'); rtrim(s, '0y')
-    trim(leading 'a' from s); substr(s, 2); substr(s, 2, 2); substr(s, i); substr(s, j); substr(s, i, j); substr(s, j, i)
+    trim(leading 'a' from s); substr(s, 2); substr(s, 2, 2); substr(s, i); substr(s, j); substr(s, i, j)
+    substr(s, j, i)
     substr(s, -2); substr(s, -5, 3); substr(s, 0, 2); substr(s, 1, strpos(s, 'b') - 1); substring(s from 2 for 1)
     left(s, 2); right(s, 2); left(s, j); right(s, j); left(s, -1); right(s, 0); replace(s, 'b', 'xx'); replace(s, t, '')
     strpos(s, t); position('c' in s); contains(s, t); starts_with(s, t); ends_with(s, 'c'); ends_with(s, t)
@@ -96,12 +98,15 @@ VALUES = _split(r"""
     last_value(i) over (order by id rows between unbounded preceding and unbounded following); rank() over ()
     sum(n) over (order by id rows between 1 preceding and current row); max(b) over (partition by g)
     count(*) filter (where b) over (order by id); avg(n) filter (where b) over (); count_if(b) over (partition by g)
+    lag(g, 1, 'longer than five') over (order by id); (select true) and b
     (select max(dept) from x.job); (select count(*) from x.pay where pay.id < v.i); i in (select id from x.pay)
     exists (select 1 from x.pay where pay.id = i); s not in (select dept from x.job)
 """)
 # Each is computed over x.v: whole, by `g`, and over no rows.
 AGGREGATES = _split("""
     count(*); count(); count(i); count(distinct i); count(distinct s); count(i > 0); sum(i); sum(big); sum(n); sum(f)
+    sum(n) + 0.0001; coalesce(sum(n), 0.0001); sum(n) * 0.000001
+    coalesce(sum(i), 0.5); sum(i) + 0.5; sum(i) * 0.25; max(n) % 0.007
     sum(distinct i); sum(i) // 2; sum(i) / count(*); sum(b); avg(i); avg(n); avg(distinct i); round(avg(n), 1)
     min(s); max(s); min(d); max(n); max(b); min(case when b then 'a' else 'B' end); max(upper(s)); sum(greatest(i, j))
     count_if(i > 0); bool_or(b); bool_and(i > 0); count(*) filter (where b); sum(n) filter (where i > 0)
@@ -126,16 +131,20 @@ QUERIES = [
     _ASOF.format("", "p.emplid = j.emplid and p.dt >= j.dt and j.dept is not null where p.id > 2 or j.fte = 1"),
     "select * from x.pay asof left join x.job using (emplid, dt)",
     "select count(*) as n from x.pay asof join x.job using (emplid, dt)",
-    """with j as (select * from x.job) select p.id, a.dept, b.dept as before, (select max(id) from x.v where n < a.fte) m
-       from x.pay p asof join j a on a.emplid = p.emplid and p.dt >= a.dt
+    """with j as (select * from x.job) select p.id, a.dept, b.dept as before,
+       (select max(id) from x.v where n < a.fte) m from x.pay p asof join j a on a.emplid = p.emplid and p.dt >= a.dt
        asof left join (select * from j) b on b.emplid = p.emplid and a.dt > b.dt""",
+    """select p.id, j.dept from x.pay p semi join x.v on v.id = p.id
+       asof join x.job j on j.emplid = upper(p.emplid) and p.dt >= j.dt""",
     """select p.id, j.dept from x.pay p left join x.v on v.id = p.id + 3
        asof left join x.job j on j.emplid = 'A' and coalesce(v.d, date '2020-07-01') >= j.dt""",
     *_split("""
     select ID as "MixedCase", S from X.V; select x.v.id, v.i from x.v; select * exclude (f, s) from x.v; select 1 as one
-    select id from x.v where b; select id from x.v where not b and true; select id from x.v where i; select p.* from x.pay p
+    select id from x.v where b; select id from x.v where not b and true; select id from x.v where i
+    select p.* from x.pay p
     select i + 1 as a, a * 2 as twice from x.v where a > 0; select i + 1 as i, i as own from x.v where i > 0
-    select g, i > 0 as up, 'k' as k, count(*) as n from x.v group by all; select 'k' as k, max(i) as m from x.v group by all
+    select g, i > 0 as up, 'k' as k, count(*) as n from x.v group by all
+    select 'k' as k, max(i) as m from x.v group by all
     select g, sum(i) as total from x.v group by 1 having total > 0; select year(d) as y, min(s) as m from x.v group by y
     select 'k' as k, count(*) as n from x.v where id < 0 group by k; select distinct g, b from x.v
     select g, b, sum(i) as n, grouping(g) as total from x.v group by rollup (g, b)
@@ -145,15 +154,18 @@ QUERIES = [
     select g, sum(i) as n from x.v group by g qualify rank() over (order by sum(i) desc) = 1
     select distinct g from x.v qualify count(*) over (partition by g) > 1 order by g
     select upper(g) as u, arg_max(s, id) as s from x.v where id > 1 group by u having max(id) > 4 order by u
-    select id, sum(i) over w as a, lag(i) over (p order by id) as b from x.v window p as (partition by g), w as (p order by id)
+    select id, sum(i) over w a, lag(i) over (p order by id) b from x.v window p as (partition by g), w as (p)
     select distinct on (g) g, id from x.v order by g, n desc; select distinct on (1) b, s from x.v order by b, s limit 2
     select distinct on (b) id from x.v qualify rank() over (order by id) > 1 order by id
     select s from x.v order by s; select i from x.v order by 1 desc; select g, id from x.v order by all
     select -i as i from x.v order by i nulls first limit 3 offset 1; select id from x.v order by id offset 6
-    select distinct g from x.v order by g desc; select id from x.v limit 0; select 1 as k, id from x.v order by k, id, id
+    select distinct g from x.v order by g desc; select id from x.v limit 0
+    select 1 as k, id from x.v order by k, id, id
     select count(*) as n from (select id from x.v limit 3); select id from (select id from x.v order by n desc limit 2)
     select g from x.v union select emplid from x.pay order by g; select i from x.v union all select n from x.v
     select g from x.v except select emplid from x.pay; select g from x.v intersect select emplid from x.pay
+    select sum(n) as n from x.v union all select 0.0001; (select id from x.v where id in ((select 1)))
+    select id, (select max(id) from x.pay where pay.id < v.i) as m from x.v qualify rank() over () = 1 order by 2, 1
     select 1 as k union select 2 intersect select 3; (select 1 as k union select 2) intersect select 2
     (select id from x.v order by id desc limit 1) union all (select id from x.pay order by id limit 1)
     select null as d union all select null union all select d from x.v; select d from x.v union select '2000-01-01'
@@ -164,10 +176,10 @@ QUERIES = [
     select * from x.pay natural join x.job; select p.id, dept from x.pay p right outer join x.job j on p.dt = j.dt
     select p.id, fte from x.pay p, x.job j where p.dt = j.dt; select p.id, fte from x.pay p left join x.job on true
     select id from x.pay p semi join x.job j on p.emplid = j.emplid; select * from x.pay anti join x.job using (emplid)
-    with a (k) as (select id from x.v), b as (with a as (select k + 1 as k from a) select k from a) select * from a join b using (k)
+    with a (k) as (select id from x.v), b as (with a as (select k + 1 as k from a) from a) from a join b using (k)
     select * from (with a as (select 1 as k) select k from a) p, (with a as (select 2 as m) select a.m from a) q
     with a as materialized (select 1 as k) select k from a union all select k + 1 from a
-    with recursive r (k, path) as (select 1, g from x.v where id = 1 union all select k + 1, path || k from r where k < 4) from r
+    with recursive r (k, p) as (select 1, min(g) from x.v union all select k + 1, p || k from r where k < 4) from r
     with recursive r as (select 1.5 as k union all select k + 1 from r where k < 3) select k from r
     select * from generate_series(1, 3); select * from range(3); select k from range(1, 8, 3) as r (k); from range(3, 1)
     select id, k from x.v join generate_series(0, 10, 2) as s (k) on k = i

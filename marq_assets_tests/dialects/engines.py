@@ -1,12 +1,15 @@
 """Engines that hold the tables of `cases`, and the comparison of their answers."""
 
 import re
+from datetime import date, datetime
 from decimal import Decimal
 
 import duckdb
 import psycopg
 from sqlglot import tokenize
 
+from marq_assets.dialects import render
+from marq_assets.project.queries import parse_query
 from marq_assets.project.types import Kind, SqlType
 from marq_assets_tests.dialects.cases import COLUMNS, TABLES
 
@@ -18,7 +21,7 @@ def _fill(connection, spell):
         connection.execute(f"insert into {name} values {TABLES[name.table][1]}")
 
 
-def _postgres_type(type_):
+def postgres_type(type_):
     return {Kind.DOUBLE: "float8", Kind.TEXT: f'{type_} collate "C"'}.get(type_.kind, str(type_))
 
 
@@ -36,7 +39,7 @@ class DuckDB:
 class Postgres:
     def __init__(self, url):
         self.connection = psycopg.connect(url, autocommit=True)
-        _fill(self.connection, _postgres_type)
+        _fill(self.connection, postgres_type)
 
     def answer(self, sql):
         result = self.connection.execute(sql)
@@ -48,13 +51,77 @@ class Postgres:
         )
 
 
-class ImitatedSqlServer(Postgres):
-    """PostgreSQL with T-SQL's functions and NULL order, as Microsoft documents them.
+class Imitation(Postgres):
+    """PostgreSQL with another engine's functions, as its maker documents them.
 
-    It shows that marq's T-SQL computes the right thing if those documents are right. It is not SQL Server: it pads
-    no comparison, and keeps PostgreSQL's rules for types.
+    It shows that marq's formulas are right if those functions are. It keeps PostgreSQL's rules for types and text.
     """
 
+    def __init__(self, url):
+        super().__init__(url)
+        self.connection.execute("alter table x.v alter b type smallint using b::int")
+        for signature, result, body in self.FUNCTIONS:
+            value = body if result == "text" else f"({body})::{result}"
+            self.connection.execute(f"create function {signature} returns {result} language sql as $$select {value}$$")
+
+    def translated(self, sql):
+        for pattern, replacement in self.SPELLINGS:
+            sql = re.sub(pattern, replacement, sql)
+        return sql
+
+    def answer(self, sql):
+        return super().answer(self.translated(sql))
+
+
+class ImitatedOracle(Imitation):
+    FUNCTIONS = (
+        ("trunc_(a numeric)", "numeric", "trunc(a)"),
+        ("trunc_(a float8)", "float8", "trunc(a)"),
+        ("trunc_(a timestamp)", "date", "a"),
+        ("trunc_(a date)", "date", "a"),
+        (
+            "trunc_(a timestamp, u text)",
+            "timestamp",
+            """date_trunc('{"YYYY": "year", "Q": "quarter", "MM": "month", "IW": "week", "DD": "day", "HH24": "hour",
+               "MI": "minute"}'::json ->> u, a)""",
+        ),
+        ("last_day(a timestamp)", "timestamp", "date_trunc('month', a) + interval '1 month -1 day' + (a - a::date)"),
+        (
+            "add_months(a timestamp, n numeric)",
+            "date",
+            "case when a = last_day(a) then last_day(a + n * interval '1 month') else a + n * interval '1 month' end",
+        ),
+        ("numtodsinterval(n numeric, u text)", "interval", "n * ('1 ' || u)::interval"),
+        ("to_number(a text)", "numeric", "a"),
+        ("to_char(a anyelement)", "text", "a::text"),
+        ("instr(a text, b text)", "int", "strpos(a, b)"),
+        (
+            "substr_(a text, at numeric, n numeric default 99)",
+            "text",
+            "substr(a, at::int, case when n < 0 then 0 else n end::int)",
+        ),
+        ("remainder(a float8, b int)", "float8", "a - round(a / b) * b"),
+    )
+    SPELLINGS = (
+        (r'"\w+"', lambda name: name[0].lower()),
+        (r"\bNUMBER\(10\)", "INTEGER"),
+        (r"\bNUMBER\(", "NUMERIC("),
+        (r"\bBINARY_DOUBLE\b", "FLOAT8"),
+        (r"\bBINARY_FLOAT\b", "FLOAT4"),
+        (r"\b(TRUNC|SUBSTR)\(", r"\1_("),
+        (r" - (TRUNC_\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*, 'MM'\))", r" - \1::date"),
+        (
+            r"(TO_TIMESTAMP\('[^']*'), '[^']*'\)",
+            lambda call: call[1].replace("TO_TIMESTAMP", "CAST") + " AS TIMESTAMP)",
+        ),
+        (r"\bORDER BY NULL\b", "ORDER BY (SELECT NULL)"),
+        (r"\bMINUS\b", "EXCEPT"),
+        (r" FROM DUAL\b", ""),
+        (r"\(CURRENT_DATE\)", "(LOCALTIMESTAMP)"),
+    )
+
+
+class ImitatedSqlServer(Imitation):
     FUNCTIONS = (
         ("plus(a text, b text)", "text", "a || b"),
         ("len(a text)", "int", "length(rtrim(a, ' '))"),
@@ -114,18 +181,10 @@ class ImitatedSqlServer(Postgres):
 
     def __init__(self, url):
         super().__init__(url)
-        self.connection.execute("alter table x.v alter b type smallint using b::int")
-        for signature, result, body in self.FUNCTIONS:
-            cast = "" if result == "text" else f"::{result}"
-            self.connection.execute(
-                f"create function {signature} returns {result} language sql as $$select ({body}){cast}$$"
-            )
         self.connection.execute("create operator + (leftarg = text, rightarg = text, function = plus)")
 
-    def answer(self, sql):
-        for pattern, replacement in self.SPELLINGS:
-            sql = re.sub(pattern, replacement, sql)
-        return super().answer(_with_nulls_lowest(re.sub("^WITH ", "WITH RECURSIVE ", sql)))
+    def translated(self, sql):
+        return _with_nulls_lowest(re.sub("^WITH ", "WITH RECURSIVE ", super().translated(sql)))
 
 
 def _with_nulls_lowest(sql):
@@ -146,9 +205,27 @@ def comparable(rows, ordered):
     """Doubles may differ in their last digits, and NaN must equal itself."""
 
     def value(cell):
+        if isinstance(cell, datetime | date):
+            return cell.isoformat().removesuffix("T00:00:00")
         if isinstance(cell, float):
             return f"{cell + 0.0:.13g}"
         return Decimal(cell).normalize() + 0 if isinstance(cell, int | Decimal) else cell
 
     rows = [tuple(map(value, row)) for row in rows]
     return rows if ordered else sorted(rows, key=repr)
+
+
+def same_answers(sql, engines, dialect):
+    """DuckDB's types and the engine's, after their column names and rows have been found equal."""
+    query = parse_query(sql, "test")
+    names, types, rows = engines["duckdb"].answer(sql)
+    rendered = render(query, dialect, COLUMNS).sql
+    their_names, their_types, their_rows = engines[dialect].answer(rendered)
+    ordered = bool(query.args.get("order"))
+    assert comparable(their_rows, ordered) == comparable(rows, ordered), f"{sql} became {rendered}"
+    assert their_names == [name.lower() for name in names]
+    return types, their_types
+
+
+def kinds(types):
+    return ["integer" if type_.is_integer else (type_.kind, type_.scale) for type_ in types]
