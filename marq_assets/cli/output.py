@@ -43,7 +43,7 @@ def counted(number: int, noun: str) -> str:
 
 def cell(value: object) -> str:
     """A value on one line. NULL is blank."""
-    return "" if value is None else printable(_text(value)).replace("\n", "\\n").replace("\t", "\\t")
+    return "" if value is None else printable(as_text(value)).replace("\n", "\\n").replace("\t", "\\t")
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -74,10 +74,10 @@ def to_json(value: object) -> str:
     if isinstance(value, list | tuple | set | frozenset):
         return "[" + ", ".join(map(to_json, value)) + "]"
     if isinstance(value, float | Decimal):
-        return _text(value) if math.isfinite(value) else json.dumps(str(value))
+        return as_text(value) if math.isfinite(value) else json.dumps(str(value))
     if isinstance(value, date | time):
         return json.dumps(value.isoformat())
-    return json.dumps(value if value is None or isinstance(value, int) else _text(value))
+    return json.dumps(value if value is None or isinstance(value, int) else as_text(value))
 
 
 def is_terminal() -> bool:
@@ -89,7 +89,7 @@ def _is_number(value: object) -> bool:
     return isinstance(value, int | float | Decimal) and not isinstance(value, bool)
 
 
-def _text(value: object) -> str:
+def as_text(value: object) -> str:
     if isinstance(value, Decimal):
         return format(value, "f")
     if isinstance(value, bytes | memoryview):

@@ -17,7 +17,7 @@ DUCKDB = "duckdb"
 
 
 def parse_query(text: str, place: str, dialect: str = DUCKDB) -> exp.Query:
-    statements = [s for s in _parsed(text, place, dialect) if s and not isinstance(s, exp.Semicolon)]
+    statements = [s for s in parse_statements(text, place, dialect) if s and not isinstance(s, exp.Semicolon)]
     query = statements[0] if len(statements) == 1 else None
     if not isinstance(query, exp.Query) or query.find(exp.Into, exp.DML, exp.Lock):
         raise ProjectError(f"{place}: there must be exactly one SELECT here, and it may only read.")
@@ -25,13 +25,13 @@ def parse_query(text: str, place: str, dialect: str = DUCKDB) -> exp.Query:
 
 
 def parse_condition(text: str, place: str, dialect: str = DUCKDB) -> exp.Expr:
-    statements = _parsed(text, place, dialect)
+    statements = parse_statements(text, place, dialect)
     if len(statements) != 1 or not isinstance(statements[0], exp.Condition):
         raise ProjectError(f"{place}: this must be one condition, as after the word WHERE.")
     return statements[0]
 
 
-def _parsed(text: str, place: str, dialect: str) -> list[exp.Expr | None]:
+def parse_statements(text: str, place: str, dialect: str) -> list[exp.Expr | None]:
     try:
         return list(sqlglot.parse(text, read=dialect))
     except SqlglotError as error:

@@ -1,0 +1,137 @@
+"""Looking into the warehouse: sql, history, diff and render."""
+
+import re
+import sys
+from collections.abc import Generator, Iterator
+from contextlib import closing, contextmanager
+from datetime import UTC, datetime
+from enum import StrEnum
+from itertools import chain, islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from marq_assets.cli.common import ProjectOption, examples
+from marq_assets.cli.output import as_text, complain, is_terminal, print_table, printable, to_json, warn
+from marq_assets.project.errors import ProjectError
+
+if TYPE_CHECKING:
+    from marq_assets.warehouses.base import Row, Warehouse
+
+commands = typer.Typer()
+_PAGE_ROWS = 10_000  # a table's columns are aligned over this many rows at a time
+_NEEDS_QUOTES = re.compile(r'[",\r\n]|^\s|\s$|^$')
+TIME_HELP = "An ISO time, in UTC unless it has an offset. A date alone is 00:00 of that day."
+
+
+class Format(StrEnum):
+    TABLE = "table"
+    CSV = "csv"
+    JSON = "json"
+
+
+def parse_time(text: str) -> datetime:
+    try:
+        moment = datetime.fromisoformat(text.strip())
+        return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
+    except (ValueError, OverflowError):
+        raise ProjectError(f"`{text}` is not a time. Write it like 2025-11-01T21:00, in UTC.") from None
+
+
+def tell_of_waiting(text: str) -> None:
+    complain(text, None)
+
+
+@contextmanager
+def _reading(folder: Path | None) -> Iterator["Warehouse"]:
+    """Reads marq.toml alone: that is quicker, and works while a table's file is half written."""
+    from marq_assets.project.loader import project_root
+    from marq_assets.project.project import Project
+    from marq_assets.project.settings import read_settings
+    from marq_assets.warehouses import open_warehouse
+
+    root = project_root(folder)
+    project = Project(root, read_settings(root), {}, {}, {})
+    with closing(open_warehouse(project, read_only=True, on_wait=tell_of_waiting)) as warehouse:
+        yield warehouse
+
+
+@commands.command(
+    epilog=examples(
+        'marq sql "select status, count(*) from etl.load_log group by status"',
+        'marq sql "select * from ps.ps_job" --as-of 2025-11-01T21:00 --format csv > jobs.csv',
+        "marq sql - --format json < question.sql",
+    )
+)
+def sql(
+    query: Annotated[
+        str, typer.Argument(metavar="QUERY", help="One SELECT in the warehouse's own SQL, or - for stdin.")
+    ],
+    form: Annotated[Format, typer.Option("--format", case_sensitive=False, help="How to print rows.")] = Format.TABLE,
+    as_of: Annotated[
+        str | None, typer.Option(metavar="TIME", help=f"Staged tables give the rows that were live then. {TIME_HELP}")
+    ] = None,
+    spreadsheet: Annotated[
+        bool, typer.Option("--spreadsheet", help="In CSV, put ' before text that a spreadsheet would run as a formula.")
+    ] = False,
+    project: ProjectOption = None,
+) -> None:
+    """Query the warehouse. It cannot write.
+
+    CSV and JSON keep every digit. In CSV, NULL is an empty cell and empty text is "".
+    """
+    text = sys.stdin.buffer.read().decode("utf-8-sig", "replace") if query == "-" else query
+    with closing(_answer(project, text, None if as_of is None else parse_time(as_of))) as answer:
+        names, first = next(answer), list(islice(answer, 1))  # a query that fails at once prints nothing
+        rows = chain(first, answer)
+        if form is Format.JSON:
+            sys.stdout.writelines(_json_lines(names, rows))
+        elif form is Format.CSV:
+            lines = _csv_lines(chain([names], rows), spreadsheet)
+            sys.stdout.reconfigure(newline="")  # type: ignore[union-attr]
+            sys.stdout.writelines(map(printable, lines) if is_terminal() else lines)
+        else:
+            print_table(names, islice(rows, _PAGE_ROWS))
+            while page := list(islice(rows, _PAGE_ROWS)):
+                print_table(names, page)
+        sys.stdout.flush()
+
+
+def _answer(folder: Path | None, text: str, as_of: datetime | None) -> Generator["Row", None, None]:
+    """The names, then the rows. As a generator it keeps a closed pipe from being taken for the warehouse's fault."""
+    from marq_assets.reporting.query import answer
+
+    with _reading(folder) as warehouse, answer(warehouse, text, as_of, warn) as result:
+        yield tuple(result.names)
+        yield from result.rows
+
+
+def _json_lines(names: "Row", rows: Iterator["Row"]) -> Iterator[str]:
+    keys: list[str] = []
+    for name in names:
+        while name in keys:  # an object cannot hold a name twice
+            name += "_"
+        keys.append(name)
+    starts, separator = [f"{to_json(key)}: " for key in keys], ""
+    yield "["
+    for row in rows:
+        yield f"{separator}{{{', '.join(start + to_json(value) for start, value in zip(starts, row, strict=True))}}}"
+        separator = ",\n "
+    yield "]\n"
+
+
+def _csv_lines(rows: Iterator["Row"], spreadsheet: bool) -> Iterator[str]:
+    """Python's csv module cannot tell NULL from empty text before 3.12."""
+    if spreadsheet:
+        from marq_assets.modeling.export import FORMULA_START
+
+        rows = (tuple(re.sub(FORMULA_START, r"'\1", v) if isinstance(v, str) else v for v in row) for row in rows)
+
+    def spelled(value: object) -> str:
+        if value is None:
+            return ""
+        text = to_json(value) if isinstance(value, bool | list | tuple | dict) else as_text(value)
+        return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
+
+    return (",".join(map(spelled, row)) + "\n" for row in rows)
