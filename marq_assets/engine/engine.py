@@ -104,7 +104,8 @@ class Engine:
                     return TableResult(table.name, loads, error="\n".join(failures))
                 states |= read_states(self.warehouse, [table.name])
                 checks = run_checks(self.warehouse, table, inputs, run)
-                result = TableResult(table.name, loads, checks, rows_by_year=states[table.name].rows_by_year)
+                by_year, columns = states[table.name].rows_by_year, inputs.columns(table.name)
+                result = TableResult(table.name, loads, checks, rows_by_year=by_year, columns=columns)
                 if result.ok and isinstance(table, Model):
                     self._export(table, states[table.name], run)
                 return result

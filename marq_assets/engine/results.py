@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from marq_assets.ledger.runs import Load
 from marq_assets.project.names import TableName
+from marq_assets.project.types import Column
 from marq_assets.quality.results import CheckResult
 
 
@@ -15,6 +16,7 @@ class TableResult:
     error: str = ""  # names the table, the cause and the cure
     held_back: bool = False  # the error is upstream
     rows_by_year: dict[int, int] = field(default_factory=dict)  # live rows; year 0 has those with none
+    columns: tuple[Column, ...] = ()  # as a reader sees them
 
     @property
     def ok(self) -> bool:

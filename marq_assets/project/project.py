@@ -12,6 +12,7 @@ from marq_assets.project.errors import ProjectError, suggestion
 from marq_assets.project.names import TableName
 from marq_assets.project.settings import Settings
 from marq_assets.project.tables import StagedTable, Table
+from marq_assets.project.years import Years
 
 
 def utc_now() -> datetime:
@@ -40,6 +41,18 @@ class Project:
 
     def partitions(self, moment: datetime | None = None) -> range:
         return range(self.settings.first_year, self.date_of(moment or utc_now()).year + 1)
+
+    def years(self, first: int, last: int) -> Years:
+        """The partitions that a user named."""
+        partitions = self.partitions()
+        if first > last:
+            raise ProjectError(f"The years {first}..{last} run backwards. Give the earlier one first.")
+        if first not in partitions or last not in partitions:
+            raise ProjectError(
+                f"The project has no year {last if first in partitions else first}. "
+                f"Its years are {partitions[0]}..{partitions[-1]}, from `first_year` to the present."
+            )
+        return Years.of_partitions(first, last, partitions)
 
     def table(self, name: str) -> Table:
         """The table that a user named."""

@@ -24,6 +24,11 @@ def warehouse_dialect(project: Project) -> str:
     return DIALECTS[scheme]
 
 
+def is_embedded(project: Project) -> bool:
+    """Whether the warehouse is a file, which one connection at a time may write."""
+    return warehouse_dialect(project) == "duckdb"
+
+
 def syntax_for(dialect: str) -> Syntax:
     if dialect == "postgres":
         from marq_assets.warehouses.postgres import PostgresSyntax

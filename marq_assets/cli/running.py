@@ -1,0 +1,104 @@
+"""Loading: run, status, ui and worker."""
+
+import re
+from collections.abc import Collection
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from marq_assets.cli.common import JsonOption, ProjectOption, examples, open_project
+from marq_assets.project.errors import ProjectError
+
+if TYPE_CHECKING:
+    from datetime import datetime
+
+    from marq_assets.engine import RunOptions, TableResult
+    from marq_assets.project.names import TableName
+    from marq_assets.project.project import Project
+    from marq_assets.project.years import Years
+
+commands = typer.Typer()
+
+
+@commands.command(
+    epilog=examples(
+        "marq run",
+        "marq run --select ps.ps_job --years 2019..2021",
+        'marq run --select "ps/ps_job*"        that table, and all that is downstream',
+        "marq run --dry-run",
+    )
+)
+def run(
+    select: Annotated[
+        list[str] | None,
+        typer.Option(metavar="SEL", help="schema.table, or Dagster's selection syntax. May be repeated. Default: all."),
+    ] = None,
+    years: Annotated[str | None, typer.Option(metavar="FIRST..LAST", help="A year or a range. Default: all.")] = None,
+    full: Annotated[bool, typer.Option("--full", help="Read every row again, and recompute every model.")] = False,
+    allow_deletes: Annotated[
+        bool, typer.Option("--allow-deletes", help="Let through more deletes than `max_deletes`, even all rows.")
+    ] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Tell what is pending and why. Write nothing.")] = False,
+    now: Annotated[
+        str | None, typer.Option(metavar="TIME", help="The load time (ISO, UTC), to replay dated extracts in order.")
+    ] = None,
+    as_json: JsonOption = False,
+    project: ProjectOption = None,
+) -> None:
+    """Bring the warehouse up to date, in one Dagster run.
+
+    A table that fails stops only what is downstream of it. Exits 1 if a table or a blocking check failed.
+    """
+    from marq_assets.cli.results import print_results, print_results_as_json, warn_of_unserved
+    from marq_assets.engine import RunOptions, refuse_unportable
+
+    opened = refuse_unportable(open_project(project))
+    options = RunOptions(_years(opened, years), full, allow_deletes, now=_time(now) if now is not None else None)
+    warn_of_unserved(opened)
+    names = _selected(opened, select)
+    results = run_tables(opened, options, names)
+    (print_results_as_json if as_json else print_results)(results)
+    raise typer.Exit(0 if all(result.ok for result in results) else 1)
+
+
+def run_tables(
+    project: "Project", options: "RunOptions", names: "Collection[TableName] | None" = None
+) -> "list[TableResult]":
+    """One Dagster run of these tables, or of all, with its progress on a terminal. It may be called again."""
+    from marq_assets.cli.progress import progress
+    from marq_assets.orchestration.launch import launch
+
+    names = project.tables.keys() if names is None else names
+    if not names:
+        return []
+    with progress(len(names)) as watcher:
+        return launch(project, options, names, watcher)
+
+
+def _selected(project: "Project", selections: list[str] | None) -> "list[TableName]":
+    if not selections:
+        return list(project.tables)
+    from marq_assets.orchestration.selection import select
+
+    chosen = {name for selection in selections for name in select(project, selection)}
+    return [name for name in project.tables if name in chosen]
+
+
+def _years(project: "Project", text: str | None) -> "Years":
+    from marq_assets.project.years import ALL_YEARS
+
+    if text is None:
+        return ALL_YEARS
+    if not (found := re.fullmatch(r"\s*(\d{4})(?:\s*(?:\.{2,3}|-)\s*(\d{4}))?\s*", text)):
+        raise ProjectError(f"--years `{text}` is neither a year nor a range. Write it as 2021, or as 2019..2021.")
+    return project.years(int(found[1]), int(found[2] or found[1]))
+
+
+def _time(text: str) -> "datetime":
+    from datetime import UTC, datetime
+
+    try:
+        moment = datetime.fromisoformat(text)
+        return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
+    except (ValueError, OverflowError):
+        raise ProjectError(f"--now `{text}` is not a time. Write it as 2024-03-25T21:00, in UTC.") from None

@@ -1,0 +1,65 @@
+"""Dagster's home in .marq/, set up from marq.toml."""
+
+import os
+from typing import Any
+
+import dagster as dg
+import yaml
+from filelock import FileLock
+
+from marq_assets.project.errors import ProjectError
+from marq_assets.project.project import Project
+
+LOCATION = "marq"
+_STORAGE_VARIABLE = "MARQ_DAGSTER_STORAGE"  # so that its password is in no file of Dagster's
+_HEADING = "# Written by marq at each start. Put settings of your own in dagster.yaml beside marq.toml.\n"
+
+
+def prepare_home(project: Project) -> None:
+    """Write dagster.yaml, and set the variables by which Dagster's other processes find the project."""
+    text, path = _HEADING + yaml.safe_dump(_settings(project) | _own_settings(project)), project.home / "dagster.yaml"
+    try:
+        project.home.mkdir(exist_ok=True)
+        with FileLock(project.home / "settings.lock"):
+            if not path.exists() or path.read_text(encoding="utf-8") != text:
+                path.with_suffix(".new").write_text(text, encoding="utf-8")
+                path.with_suffix(".new").replace(path)
+    except OSError as error:
+        raise ProjectError(f"marq keeps Dagster's records in {project.home}, and cannot write there: {error}") from None
+    os.environ.update(DAGSTER_HOME=str(project.home), MARQ_PROJECT=str(project.root))
+    if url := project.settings.dagster.storage:
+        # Dagster's NOTIFY is a syntax error to psycopg 3, which SQLAlchemy would otherwise choose.
+        address = project.environment.expand_url(url).partition("://")[2]
+        os.environ[_STORAGE_VARIABLE] = f"postgresql+psycopg2://{address}"
+
+
+def open_instance(project: Project) -> dg.DagsterInstance:
+    prepare_home(project)
+    return dg.DagsterInstance.from_config(str(project.home))
+
+
+def _settings(project: Project) -> dict[str, Any]:
+    def in_sqlite(name: str) -> dict[str, Any]:
+        folder = str(project.home / "history")
+        return {"module": "marq_assets.orchestration.storage", "class": name, "config": {"base_dir": folder}}
+
+    storage = (
+        {"storage": {"postgres": {"postgres_url": {"env": _STORAGE_VARIABLE}}}}
+        if project.settings.dagster.storage
+        else {"run_storage": in_sqlite("Runs"), "event_log_storage": in_sqlite("EventLog")}
+    )
+    return storage | {
+        "telemetry": {"enabled": False},
+        "nux": {"enabled": False},
+        "concurrency": {"pools": {"default_limit": 1, "granularity": "run"}},
+        # The stock one takes over standard output, and with it the progress display.
+        "compute_logs": {"module": "dagster._core.storage.noop_compute_log_manager", "class": "NoOpComputeLogManager"},
+    }
+
+
+def _own_settings(project: Project) -> dict[str, Any]:
+    path = project.root / "dagster.yaml"
+    try:
+        return dict(yaml.safe_load(path.read_bytes()) or {}) if path.exists() else {}
+    except (yaml.YAMLError, TypeError, ValueError) as error:
+        raise ProjectError(f"dagster.yaml cannot be read as Dagster's settings: {error}") from None

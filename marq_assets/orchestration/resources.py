@@ -1,0 +1,114 @@
+"""The warehouse, the sources and a run's options. None opens a connection until a table is loaded."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing
+from dataclasses import replace
+from datetime import UTC, datetime
+from functools import partial
+
+import dagster as dg
+from pydantic import Field
+
+from marq_assets.engine import RunOptions, TableResult
+from marq_assets.engine.loader import Loader, Watcher, beginning
+from marq_assets.orchestration.naming import FULL, source_resource, step_of
+from marq_assets.orchestration.partitions import years_of
+from marq_assets.project.names import TableName
+from marq_assets.project.project import Project
+from marq_assets.project.secrets import scrub
+from marq_assets.sources import open_source
+from marq_assets.sources.base import Source
+
+NOW_TAG = "marq/now"
+
+
+class Options(dg.ConfigurableResource["Options"]):
+    """How this run loads. The years are its partitions."""
+
+    full: bool = Field(
+        default=False, description="Read every row again, and recompute every model. The job `full` always does."
+    )
+    allow_deletes: bool = Field(
+        default=False, description="Let through more deletes than `max_deletes`, even all rows."
+    )
+    find_deletes: bool = Field(
+        default=False, description='Look for deletes in every year, even with compare = "window".'
+    )
+    refresh_days: int | None = Field(default=None, ge=0, description="Days by which the stamp window reaches back.")
+    year_cutoff: int | None = Field(default=None, ge=1, le=9998, description="A full run reads only from this year on.")
+
+
+def config_of(options: RunOptions) -> dict[str, object]:
+    chosen = {name: value for name in Options.model_fields if (value := getattr(options, name)) is not None}
+    return {"resources": {"options": {"config": chosen}}}
+
+
+class Loads:
+    """The `warehouse` resource. The first step that asks starts the loads of all steps that this process will run."""
+
+    def __init__(
+        self, project: Project, options: Options, sources: Mapping[str, Callable[[], Source]], watcher: Watcher | None
+    ) -> None:
+        self._project, self._options, self._sources, self._watcher = project, options, sources, watcher
+        self._loader: Loader | None = None
+
+    def result(self, name: TableName, context: dg.AssetExecutionContext) -> TableResult:
+        self._loader = self._loader or self._start(context)
+        return self._loader.result(name)
+
+    def close(self) -> None:
+        if self._loader:
+            self._loader.close()
+
+    def _start(self, context: dg.AssetExecutionContext) -> Loader:
+        project, run = self._project, context.run
+        steps = set(context.get_step_execution_context().execution_plan.step_keys_to_execute)
+        names = [name for name in project.tables if step_of(name) in steps]
+        options = RunOptions(years_of(project, run.tags), **self._options.model_dump())
+        options = replace(options, full=options.full or run.job_name == FULL)
+        if NOW_TAG in run.tags and not run.parent_run_id:  # a run that is executed again inherits the tags
+            options = replace(options, now=datetime.fromisoformat(run.tags[NOW_TAG]))
+        begin = beginning(options, names, run.run_id, self._shared_time(context))
+        return Loader(project, names, begin, self._watcher or _Log(context.log), lambda name: self._sources[name]())
+
+    def _shared_time(self, context: dg.AssetExecutionContext) -> datetime | None:
+        """Steps on different machines all take the moment at which the run started."""
+        if self._project.settings.dagster.executor == "local":
+            return None
+        record = context.instance.get_run_record_by_id(context.run.run_id)
+        assert record and record.start_time
+        return datetime.fromtimestamp(record.start_time, UTC).replace(tzinfo=None)
+
+
+class _Log(Watcher):
+    def __init__(self, log: dg.DagsterLogManager) -> None:
+        self._log = log
+
+    def waiting(self, message: str) -> None:
+        self._log.info(scrub(message))
+
+
+def resources_of(project: Project, watcher: Watcher | None) -> dict[str, object]:
+    sources = {source_resource(name): name for name in project.settings.sources}
+
+    def warehouse(context: dg.InitResourceContext) -> Iterator[Loads]:
+        openers = {name: getattr(context.resources, key) for key, name in sources.items()}
+        with closing(Loads(project, context.resources.options, openers, watcher)) as loads:
+            yield loads
+
+    # Addresses are described, not configured: whoever could edit one in the UI could send a password elsewhere.
+    return {
+        "options": Options(),
+        "warehouse": dg.ResourceDefinition(
+            warehouse,
+            description=f"The warehouse at `{scrub(project.settings.warehouse.url)}`.",
+            required_resource_keys={"options", *sources},
+        ),
+        **{key: _source(project, name) for key, name in sources.items()},
+    }
+
+
+def _source(project: Project, name: str) -> dg.ResourceDefinition:
+    settings = project.settings.sources[name]
+    description = f"{name}, at `{scrub(settings.url or settings.path or '')}`. It serves {', '.join(settings.serves)}."
+    return dg.ResourceDefinition.hardcoded_resource(partial(open_source, project, name), description)

@@ -1,0 +1,84 @@
+"""Dagster's own records in SQLite, over one pool of connections. The stock classes connect anew for each statement."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import sqlalchemy as sa
+from dagster._core.event_api import EventHandlerFn
+from dagster._core.storage.event_log import ConsolidatedSqliteEventLogStorage
+from dagster._core.storage.event_log.polling_event_watcher import SqlPollingEventWatcher
+from dagster._core.storage.runs import SqliteRunStorage
+from dagster._core.storage.sqlite import SQLITE_BUSY_TIMEOUT_SECONDS, create_db_conn_string
+from dagster._serdes import ConfigurableClassData
+from filelock import FileLock
+
+
+def _pooled(url: str) -> sa.Engine:
+    engine = sa.create_engine(url, max_overflow=-1, connect_args={"timeout": SQLITE_BUSY_TIMEOUT_SECONDS})
+    # With a write-ahead log this is safe from corruption, and saves a disk sync for each event.
+    sa.event.listen(engine, "connect", lambda connection, _: connection.execute("pragma synchronous = normal"))
+    return engine
+
+
+class EventLog(ConsolidatedSqliteEventLogStorage):
+    @classmethod
+    def from_config_value(cls, inst_data: ConfigurableClassData, config_value: Mapping[str, Any]) -> Self:
+        with FileLock(Path(config_value["base_dir"], "creating.lock")):
+            return cls(inst_data=inst_data, **config_value)
+
+    @cached_property
+    def _engine(self) -> sa.Engine:
+        return _pooled(self._conn_string)
+
+    @cached_property
+    def _tables(self) -> list[str]:
+        return sa.inspect(self._engine).get_table_names()
+
+    @cached_property
+    def _watcher(self) -> SqlPollingEventWatcher:
+        """The stock one waits for the file to change, which it seldom does while a connection stays open."""
+        return SqlPollingEventWatcher(self)
+
+    @contextmanager
+    def _connect(self) -> Iterator[sa.Connection]:
+        with self._engine.begin() as connection:
+            yield connection
+
+    def has_table(self, table_name: str) -> bool:
+        return table_name in self._tables
+
+    def watch(self, run_id: str, cursor: str | None, callback: EventHandlerFn) -> None:
+        self._watcher.watch_run(run_id, cursor, callback)
+
+    def end_watch(self, run_id: str, handler: EventHandlerFn) -> None:
+        self._watcher.unwatch_run(run_id, handler)
+
+    def dispose(self) -> None:
+        self._watcher.close()
+        self._engine.dispose()
+
+
+class Runs(SqliteRunStorage):
+    @classmethod
+    def from_config_value(cls, inst_data: ConfigurableClassData | None, config_value: Mapping[str, Any]) -> Self:
+        """Only a new file is worth loading Dagster's migrations for."""
+        folder = config_value["base_dir"]
+        with FileLock(Path(folder, "creating.lock")):
+            if Path(folder, "runs.db").exists():
+                return cls(create_db_conn_string(folder, "runs"), inst_data)
+            return cls.from_local(folder, inst_data)
+
+    @cached_property
+    def _engine(self) -> sa.Engine:
+        return _pooled(self._conn_string)
+
+    @contextmanager
+    def connect(self) -> Iterator[sa.Connection]:
+        with self._engine.begin() as connection:
+            yield connection
+
+    def dispose(self) -> None:
+        self._engine.dispose()
