@@ -172,6 +172,10 @@ def _faults(node: exp.Expr, dialect: str) -> Iterator[str]:
             yield "only string_agg takes an order"
         case exp.Table() if node.args.get("joins") and not isinstance(node.parent, exp.From):
             yield "give each join its ON before the next"
+        case exp.Table() if node.alias_column_names and isinstance(node.this, exp.Identifier):
+            yield "rename the columns in a SELECT"
+        case exp.Values() if not node.alias_column_names:
+            yield "name its columns, as in `(values ...) as t (a, b)`"
         case exp.Subquery() if not isinstance(node.this, exp.Query):
             yield "write the joins without parentheses"
         case exp.Window() | exp.WindowSpec():

@@ -71,6 +71,8 @@ def _common(first: SqlType | None, second: SqlType | None) -> SqlType | None:
         return None
     if NULL in (first, second):
         return second if first == NULL else first
+    if {first.family, second.family} == {"boolean", "number"}:
+        return second if first == BOOLEAN else first
     if is_whole(first) and is_whole(second) and HUGEINT in (first, second):
         return HUGEINT
     if {first.family, second.family} == {"number", "float"}:
@@ -90,6 +92,7 @@ class Types:
         self._stored = {name: {column.name: column.type for column in held} for name, held in columns.items()}
         self._ctes = {cte.alias: cte for cte in query.ctes}
         self._known: dict[int, tuple[exp.Expr, SqlType | None]] = {}  # holding the node keeps its id its own
+        self._outputs: dict[tuple[int, int], SqlType | None] = {}
 
     def of(self, node: exp.Expr) -> SqlType | None:
         if id(node) not in self._known:
@@ -107,6 +110,11 @@ class Types:
         return reduce(_common, map(self.of, nodes)) if firm and (firm == NULL or firm.kind is Kind.TEXT) else firm
 
     def output(self, query: exp.Expr, position: int) -> SqlType | None:
+        if (id(query), position) not in self._outputs:
+            self._outputs[id(query), position] = self._of_output(query, position)
+        return self._outputs[id(query), position]
+
+    def _of_output(self, query: exp.Expr, position: int) -> SqlType | None:
         selects = list(branches(query))
         if isinstance(query.parent, exp.CTE) and is_recursive(query.parent):
             selects = selects[:-1]

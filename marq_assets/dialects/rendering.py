@@ -67,6 +67,8 @@ def render(
         return _translated(query, dialect, columns, upper_case)
     except Unsupported as construct:
         raise ProjectError(_refusal(construct, dialect)) from None
+    except RecursionError:
+        raise ProjectError("An expression of this SELECT is nested too deeply. Compute it in steps.") from None
 
 
 def refuse_unsupported(query: exp.Expr, dialect: str, place: str) -> None:

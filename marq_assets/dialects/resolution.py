@@ -6,7 +6,7 @@ from sqlglot import exp
 from sqlglot.errors import SqlglotError
 from sqlglot.optimizer.qualify import qualify
 
-from marq_assets.dialects.constructs import is_recursive
+from marq_assets.dialects.constructs import is_recursive, quoted
 from marq_assets.dialects.series import spell_out_series
 from marq_assets.dialects.trees import (
     Names,
@@ -64,7 +64,14 @@ def resolved(query: exp.Query, columns: Mapping[TableName, Sequence[Column]], na
     for each in innermost_first(select):
         _name_subqueries(each)
         _finish_asof_using(each)
+        if stored <= columns.keys():
+            _expand_aliases_in_order(each)
         _spell_out_keys(each)
+    for cte in select.ctes:
+        for column in cte.find_all(exp.Column):
+            source = source_of(column)
+            if column.table and not (source and source.find_ancestor(exp.CTE) is cte):
+                raise Unsupported(f"{quoted(column)} in a CTE that reads no table of that name")
     return select
 
 
@@ -205,6 +212,14 @@ def _is_bare_key(column: exp.Column) -> bool:
     """Here a name means an alias before a column."""
     holder = column.parent.parent if isinstance(column.parent, exp.Ordered | exp.Tuple) else None
     return holder is not None and isinstance(holder.parent, exp.Select) and column.name in holder.parent.named_selects
+
+
+def _expand_aliases_in_order(select: exp.Select) -> None:
+    """sqlglot leaves an alias in a sort key as it is, but other engines take one only as the whole key."""
+    aliases = {projection.alias: projection.this for projection in select.selects}
+    for node in own_nodes(order) if (order := select.args.get("order")) else ():
+        if isinstance(node, exp.Column) and not node.table and node.name in aliases and not _is_bare_key(node):
+            node.replace(aliases[node.name].copy())
 
 
 def _spell_out_keys(select: exp.Select) -> None:

@@ -15,9 +15,11 @@ OPERATORS: dict[type[exp.Expr], str] = {exp.Add: "+", exp.Sub: "-", exp.Mul: "*"
 _SPELLED_OTHERWISE = (Kind.REAL, Kind.DOUBLE, Kind.TIME, Kind.INSTANT, Kind.BINARY)
 
 
-def loses_places(own: SqlType | None, shared: SqlType | None) -> bool:
-    """Whether a decimal is rounded to fit the type that it shares with other values."""
-    return bool(own and shared and shared.kind is Kind.DECIMAL and shared.size and own.scale > shared.scale)
+def must_be_cast(own: SqlType | None, shared: SqlType | None) -> bool:
+    """To the type of the numbers beside it: a boolean, or a decimal that loses places."""
+    if own is None or shared is None or shared.family != "number":
+        return False
+    return own == BOOLEAN or bool(shared.size and own.scale > shared.scale)
 
 
 class ValueWriter(Generator):
@@ -138,6 +140,8 @@ class ValueWriter(Generator):
         sign = "-" * isinstance(node, exp.Sub)
         if isinstance(right, exp.Interval):
             unit, literal = unit_of(right), whole_number(right.this)
+            if literal is None and not is_whole(self.types.of(right.this) or INTEGER):
+                raise Unsupported(f"{quoted(right)} (cast the count to an integer)")
             count = f"({literal})" if literal is not None else self.operand(right.this)
             base, size = ("month", MONTHS_IN[unit]) if unit in MONTHS_IN else ("second", SECONDS_IN[unit])
             base, size = ("day", size // 86400) if size >= 86400 else (base, size)

@@ -13,7 +13,7 @@ class WriterWithoutBooleans(Writer):
 
     def as_value(self, node: exp.Expr, text: str) -> str:
         if isinstance(node, CONDITIONS):
-            return self.cast(f"CASE WHEN {text} THEN 1 WHEN NOT ({text}) THEN 0 END", BOOLEAN)
+            text = self.cast(f"CASE WHEN {text} THEN 1 WHEN NOT ({text}) THEN 0 END", BOOLEAN)
         return super().as_value(node, text)
 
     def spell(self, node: exp.Expr) -> str | None:

@@ -13,9 +13,9 @@ from marq_assets.dialects.constructs import is_recursive
 from marq_assets.dialects.inference import NULL, Types, is_float
 from marq_assets.dialects.resolution import EXACT, STORED
 from marq_assets.dialects.trees import is_constant
-from marq_assets.dialects.values import ValueWriter, loses_places
+from marq_assets.dialects.values import ValueWriter, must_be_cast
 from marq_assets.project.names import TableName
-from marq_assets.project.types import INTEGER, TEXT, Column, Kind
+from marq_assets.project.types import BOOLEAN, INTEGER, TEXT, Column, Kind
 
 STAND_IN = "marq_stand_in"  # in a Table's meta: the SQL to write in place of its name
 _COMPARISONS: dict[type[exp.Expr], str] = {exp.LT: "<", exp.LTE: "<=", exp.GT: ">", exp.GTE: ">="}
@@ -51,9 +51,13 @@ class Writer(ValueWriter):
         return f"({text}) <> 0" if (type_ := self.types.of(node)) and type_.family in ("number", "float") else text
 
     def as_value(self, node: exp.Expr, text: str) -> str:
-        choice = node.parent.parent if isinstance(node.parent, exp.If) else node.parent
-        if isinstance(choice, exp.Case | exp.Coalesce | exp.Greatest | exp.Least) and (shared := self.types.of(choice)):
-            return self.cast(text, shared) if loses_places(self.types.of(node), shared) else text
+        holder, shared = node.parent.parent if isinstance(node.parent, exp.If) else node.parent, None
+        if isinstance(holder, exp.Case | exp.Coalesce | exp.Greatest | exp.Least):
+            shared = self.types.of(holder)
+        elif isinstance(holder, exp.EQ | exp.NEQ) and self.types.of(node) == BOOLEAN:
+            shared = self.types.common(holder.iter_expressions())
+        if shared and must_be_cast(own := self.types.of(node), shared):
+            return self.convert(f"({text})", own, shared)
         return text
 
     def spell(self, node: exp.Expr) -> str | None:
@@ -139,9 +143,9 @@ class Writer(ValueWriter):
         if (
             shared.family == "number"
             and (shared.size or shared.is_integer)
-            and (is_output or loses_places(own, shared))
+            and (is_output or must_be_cast(own, shared))
         ):
-            return self.cast(self.sql(value), shared)
+            return self.convert(self.operand(value), own, shared)
         return self.sql(value)
 
     def _condition(self, node: exp.Expr) -> str | None:

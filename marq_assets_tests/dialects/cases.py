@@ -60,6 +60,7 @@ VALUES = _split(r"""
     ts::date; d::timestamp; ts::time; date '2020-02-29'; timestamp '2020-02-29 01:02:03.4'; null::date; i::hugeint // 2
     i > j; i = j; i <> j; i <= j or b; i >= j and b; not b; not (i < j); b; true; b = (i > 0); (i > j) is null
     b is true; b is not true; b is false; (i > j) is not false; i is not null; (b or i > 0) and j > 0; not b or b
+    b = 1; i <> true; (i > 0) = j; coalesce(b, i); case when j > 0 then j else i > 0 end
     i in (7, 0); i not in (7, null); i between j and 7; i not between 0 and 2; d between '2020-01-01' and e
     i is distinct from j; s is not distinct from t; b is distinct from (i > 0); s is distinct from 'abc'
     case when b then 'y' when not b then 'n' end; case i when 7 then 1.5 when 0 then 2 else n end; if(b, i, j)
@@ -157,6 +158,8 @@ QUERIES = [
     select id, sum(i) over w a, lag(i) over (p order by id) b from x.v window p as (partition by g), w as (p)
     select distinct on (g) g, id from x.v order by g, n desc; select distinct on (1) b, s from x.v order by b, s limit 2
     select distinct on (b) id from x.v qualify rank() over (order by id) > 1 order by id
+    select id, i + 1 as a from x.v order by a + id, id; select -i as i, id from x.v order by i + 0, id
+    select g, sum(i) as k from x.v group by g order by -k, g; select b from x.v union all select 2
     select s from x.v order by s; select i from x.v order by 1 desc; select g, id from x.v order by all
     select -i as i from x.v order by i nulls first limit 3 offset 1; select id from x.v order by id offset 6
     select distinct g from x.v order by g desc; select id from x.v limit 0

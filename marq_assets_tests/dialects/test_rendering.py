@@ -168,6 +168,8 @@ def test_a_select_in_the_engines_own_sql_is_not_mended(engines, scriptdom):
         ("select a from t union by name select a from u", "by name"),
         ("select a from t using sample 10", "sample"),
         ("select a from t limit 10 percent", "PERCENT"),
+        ("select a from t as u (a)", "rename the columns"),
+        ("select col0 from (values (1))", "VALUES"),
         ("select a from t positional join u", "kind of join"),
         ("select a from t asof right join u on t.a >= u.a", "ASOF"),
         ("select a from t anti join u on t.a = u.a right join w on true", "RIGHT or FULL"),
@@ -191,6 +193,9 @@ def test_the_rest_is_refused_by_name(sql, named, dialect):
         ("select a // b from unknown", "cast both sides to integers"),
         ("select 1 from x.pay p asof join x.job j on p.dt >= j.dt and p.id + j.fte > 1", "one side"),
         ("select 1 from x.pay p asof join x.job j on p.dt = j.dt", "exactly one inequality"),
+        ("select d + interval (n) day from x.v", "cast the count"),
+        ("select (with q as (select v.i as k) select k from q) from x.v", "in a CTE"),
+        pytest.param(f"select {' + '.join('i' * 500)} from x.v", "nested too deeply", id="deep"),
         ("select v.missing from x.v", "missing"),
     ],
 )
