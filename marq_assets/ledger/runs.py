@@ -70,7 +70,7 @@ def count_by_year(warehouse: Warehouse, table: str, year: Column | None, where: 
         return {0: warehouse.count(table, where)}
     years = f"select {warehouse.sql.year_of(quoted(year.name), year.type)} as y from {table} as t where {where}"
     counts: dict[int, int] = {}
-    for found, rows in warehouse.rows(f"select y, count(*) from ({years}) as t group by y"):
+    for found, rows in warehouse.rows(f"select y, {warehouse.sql.count()} from ({years}) as t group by y"):
         counts[int(found or 0)] = counts.get(int(found or 0), 0) + rows
     return counts
 

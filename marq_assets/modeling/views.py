@@ -1,6 +1,5 @@
 """Views and procedures, which store no rows but still tell what is downstream when they have changed."""
 
-from contextlib import suppress
 from dataclasses import replace
 
 from marq_assets.ledger.runs import Load, Run
@@ -13,7 +12,7 @@ from marq_assets.project.errors import TableError
 from marq_assets.project.tables import Model, Procedure
 from marq_assets.project.types import Column
 from marq_assets.project.years import ALL_YEARS
-from marq_assets.warehouses.base import Warehouse, WarehouseError
+from marq_assets.warehouses.base import Warehouse
 
 
 def update_view(warehouse: Warehouse, model: Model, inputs: Inputs, run: Run) -> tuple[Load, TableState]:
@@ -39,9 +38,5 @@ def run_procedure(warehouse: Warehouse, procedure: Procedure, inputs: Inputs, ru
         raise TableError(f"{procedure.name} was built as a {state.kind}. Give the procedure's file another name.")
     if reads and not pending(state, procedure.version, reads, inputs, ALL_YEARS):
         return Load(method="none"), state
-    try:
-        warehouse.run_procedure(procedure.sql)
-    finally:
-        with suppress(WarehouseError):  # one that it left open would swallow the bookkeeping
-            warehouse.execute("rollback")
+    warehouse.run_procedure(procedure.sql)
     return Load(method="procedure"), caught_up(state.changed(run.time), procedure.version, reads, inputs, ALL_YEARS)

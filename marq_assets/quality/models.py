@@ -8,7 +8,7 @@ from marq_assets.project.tables import Model, StagedTable
 from marq_assets.project.years import ALL_YEARS
 from marq_assets.quality.results import Finding
 from marq_assets.quality.subject import SAMPLE_ROWS, Check, Subject, shown
-from marq_assets.warehouses.syntax import flag, listed, quoted, relation
+from marq_assets.warehouses.syntax import listed, quoted, relation
 
 
 def model_checks(model: Model) -> Iterator[Check]:
@@ -69,8 +69,8 @@ def _unknown_members(subject: Subject) -> Finding:
         )
         for name, x in header.lookups.items()
     }
-    sums = ", ".join(f"coalesce(sum({flag(condition)}), 0)" for condition in unknown.values())
-    total, *counts = subject.warehouse.rows(f"select count(*), {sums} from {subject.rows}")[0]
+    counted = ", ".join(map(subject.warehouse.sql.count, ["", *unknown.values()]))
+    total, *counts = subject.warehouse.rows(f"select {counted} from {subject.rows}")[0]
     over = {name: int(n) for name, n in zip(unknown, counts, strict=True) if n > header.max_unknown * total}
     if not over:
         return Finding()

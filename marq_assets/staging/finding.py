@@ -123,8 +123,10 @@ class Finder:
         scope, key = self._scope, self._layout.key
         if self._intake.rejects.key_unreadable:
             return None
-        keys = " union ".join(
-            f"select {listed(key)} from {scope.stage} as s where {scope.stored('s')} and {d}" for d in doubts
+        # A plain UNION would take keys that differ by trailing blanks for one, on some engines.
+        apart = (" and not ".join(f"({d})" for d in (doubt, *doubts[:place])) for place, doubt in enumerate(doubts))
+        keys = " union all ".join(
+            f"select {listed(key)} from {scope.stage} as s where {scope.stored('s')} and {d}" for d in apart
         )
         missing, count = self._not_landed(f"({keys})")
         unscoped = not self._reader.can_filter or (self._wanted.years.is_all and not self._layout.table.where)

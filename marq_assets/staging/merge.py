@@ -65,7 +65,7 @@ def merge(scope: Scope, gone: str | None, moment: datetime, stored_rows: int) ->
         return Merged()
     key = warehouse.match(changes, [*layout.key, SOURCE])
     merged = Merged(
-        dict(warehouse.rows(f"select sys_action, count(*) from {changes} group by sys_action")),
+        dict(warehouse.rows(f"select sys_action, {warehouse.sql.count()} from {changes} group by sys_action")),
         count_by_year(warehouse, changes, layout.year, f"sys_action <> {Action.REFRESH}"),
     )
     if merged[Action.UPDATE] or merged[Action.DELETE]:
@@ -122,7 +122,7 @@ def _changed_rows(scope: Scope, now: str) -> str:
         "stage_created": f"coalesce(stage_created, {now})",
         "stage_modified": f"case when {same_version} then stage_modified else {now} end",
         "stage_deleteflag": sql.literal(0, SMALLINT),
-        "stage_source": sql.text(scope.source),
+        "stage_source": sql.as_stored(sql.text(scope.source), SOURCE.type),
     }
     return f"select {_row(scope, values)}, sys_action from ({compared}) as c where sys_action <> {Action.NONE}"
 

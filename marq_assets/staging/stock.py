@@ -6,7 +6,7 @@ from marq_assets.ledger.state import TableState, read_state, refuse_foreign, wri
 from marq_assets.project.errors import TableError
 from marq_assets.project.tables import StagedTable
 from marq_assets.warehouses.base import Warehouse
-from marq_assets.warehouses.syntax import flag, relation
+from marq_assets.warehouses.syntax import relation
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ def take_stock(warehouse: Warehouse, table: StagedTable) -> Stock:
     if not all(parts):
         state = replace(state, layout="")
     counting = (
-        f"select stage_source, count(*), sum({flag('stage_deleteflag = 0')}) "
+        f"select stage_source, {warehouse.sql.count()}, {warehouse.sql.count('stage_deleteflag = 0')} "
         f"from {relation(name)} group by stage_source"
     )
     counts = warehouse.rows(counting) if parts[0] else []
@@ -48,6 +48,6 @@ def take_stock(warehouse: Warehouse, table: StagedTable) -> Stock:
     return Stock(
         state,
         {source: rows for source, rows, _ in counts},
-        {source: live for source, _, live in counts if live},
+        {source: live for source, _, live in counts if live and source is not None},
         bool(parts[1] and (counts or warehouse.rows(history))),
     )

@@ -7,7 +7,7 @@ from sqlalchemy.exc import ArgumentError
 
 from marq_assets.project.errors import ProjectError
 from marq_assets.project.project import Project
-from marq_assets.warehouses.base import Warehouse
+from marq_assets.warehouses.base import Warehouse, WarehouseError
 from marq_assets.warehouses.syntax import Syntax
 
 DIALECTS = {"duckdb": "duckdb", "postgresql": "postgres", "postgres": "postgres", "mssql": "tsql"}
@@ -34,6 +34,10 @@ def syntax_for(dialect: str) -> Syntax:
         from marq_assets.warehouses.postgres import PostgresSyntax
 
         return PostgresSyntax()
+    if dialect == "tsql":
+        from marq_assets.warehouses.sqlserver_syntax import SqlServerSyntax
+
+        return SqlServerSyntax()
     from marq_assets.warehouses.duckdb import DuckDbSyntax
 
     return DuckDbSyntax()
@@ -46,6 +50,12 @@ def open_warehouse(project: Project, *, read_only: bool, on_wait: Callable[[str]
         from marq_assets.warehouses.postgres import PostgresWarehouse
 
         return PostgresWarehouse(url, read_only=read_only, on_wait=on_wait)
+    if dialect == "tsql":
+        try:
+            from marq_assets.warehouses.sqlserver import SqlServerWarehouse
+        except ImportError as error:
+            raise WarehouseError(f"The warehouse's driver cannot be loaded: {error}.") from None
+        return SqlServerWarehouse(url, read_only=read_only, on_wait=on_wait)
     from marq_assets.warehouses.duckdb import DuckDbWarehouse
 
     if url.database in (None, "", ":memory:"):

@@ -1,7 +1,7 @@
 """What marq asks of a warehouse."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from itertools import count, islice
@@ -41,8 +41,10 @@ class Warehouse(ABC):
     sql: Syntax
     needs_indexes = True  # to find a few rows by key or load time
     user = ""  # who is signed in
+    scratch_prefix = ""
 
-    def __init__(self) -> None:
+    def __init__(self, on_wait: Callable[[str], None] | None) -> None:
+        self._on_wait = on_wait
         self._scratch: list[str] = []
         self._numbers = count(1)
 
@@ -72,14 +74,37 @@ class Warehouse(ABC):
     def retype_column(self, name: TableName, column: Column, *, empty: bool = False) -> None:
         """Cast a column's values; any type will do for an empty table."""
 
-    def locked(
-        self, writing: Collection[TableName], reading: Collection[TableName] = ()
-    ) -> AbstractContextManager[None]:
+    @contextmanager
+    def locked(self, writing: Collection[TableName], reading: Collection[TableName] = ()) -> Iterator[None]:
         """Wait until no other run writes any of these tables, or reads those that will be written."""
-        return nullcontext()
+        taken = []
+        try:
+            for name in sorted({*writing, *reading}):  # in one order for everyone, so that runs cannot deadlock
+                if not self._lock(name, shared=name not in writing, wait=False):
+                    if not self._on_wait:
+                        raise WarehouseBusyError(f"Another run is at work on {name}.")
+                    self._on_wait(f"Waiting for another run to finish with {name}.")
+                    self._lock(name, shared=name not in writing, wait=True)
+                taken.append(name)
+            yield
+        finally:
+            with suppress(WarehouseError):
+                for name in taken:
+                    self._unlock(name, shared=name not in writing)
 
-    def altering(self, name: TableName) -> AbstractContextManager[None]:
-        """Put aside, and then restore, what stops the engine from changing a table's columns."""
+    def _lock(self, name: TableName, *, shared: bool, wait: bool) -> bool:
+        """Whether it was taken. It must end with the session. An engine that has one writer needs none."""
+        return True
+
+    def _unlock(self, name: TableName, *, shared: bool) -> None:
+        return
+
+    def stored_otherwise(self, name: TableName) -> set[str]:
+        """Columns that someone else made, in a type or collation that marq would not choose for their values."""
+        return set()
+
+    def altering(self, name: TableName, columns: Collection[str]) -> AbstractContextManager[None]:
+        """Put aside, and then restore, what stops the engine from changing these columns."""
         return nullcontext()
 
     def changing_much(self, name: TableName) -> AbstractContextManager[None]:
@@ -94,7 +119,14 @@ class Warehouse(ABC):
         return None
 
     def run_procedure(self, body: str) -> None:
-        self.execute(body)
+        try:
+            self.execute(body)
+        finally:
+            self.roll_back()  # a transaction that it left open would swallow the bookkeeping
+
+    def roll_back(self) -> None:
+        with suppress(WarehouseError):  # there may be no transaction, or no connection
+            self.execute("rollback")
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
@@ -102,8 +134,7 @@ class Warehouse(ABC):
         try:
             yield
         except BaseException:
-            with suppress(WarehouseError):  # a lost connection has rolled back already
-                self.execute("rollback")
+            self.roll_back()
             raise
         self.execute("commit")
 
@@ -115,7 +146,7 @@ class Warehouse(ABC):
         return self.rows(query)[0][0]
 
     def count(self, table: str, where: str = "1 = 1") -> int:
-        return int(self.value(f"select count(*) from {table} as t where {where}"))
+        return int(self.value(f"select {self.sql.count()} from {table} as t where {where}"))
 
     def batches(self, query: str, schema: Mapping[str, pl.DataType]) -> Iterator[pl.DataFrame]:
         with self.select(query) as result:
@@ -160,13 +191,14 @@ class Warehouse(ABC):
             self.create_table(name, columns)
             return
         held = {column.name.lower(): self.sql.type(column.type) for column in self.columns(name)}
+        held |= dict.fromkeys(self.stored_otherwise(name), "")
         for column in columns:
             if column.name not in held:
                 self.add_column(name, column)
         retyped = [c for c in columns if held.get(c.name, self.sql.type(c.type)) != self.sql.type(c.type)]
         dropped = sorted(held.keys() - {column.name for column in columns}) if drop else []
         if retyped or dropped:
-            with self.altering(name):
+            with self.altering(name, [*(column.name for column in retyped), *dropped]):
                 for column in retyped:
                     self.retype_column(name, column, empty=empty)
                 for unwanted in dropped:
@@ -257,14 +289,18 @@ class Warehouse(ABC):
         return table, rows
 
     def scratch_of(self, columns: Sequence[Column], batches: Iterable[pl.DataFrame]) -> str:
-        table = self._scratch_name()
-        self.execute(f"create temporary table {table} ({', '.join(map(self.sql.definition, columns))})")
+        table = self._empty_scratch(columns)
         self.load(table, columns, batches)
         self.refresh_statistics(table)
         return table
 
-    def _scratch_name(self, prefix: str = "") -> str:
-        self._scratch.append(f"{prefix}marq_scratch_{next(self._numbers)}")
+    def _empty_scratch(self, columns: Sequence[Column]) -> str:
+        table = self._scratch_name()
+        self.execute(f"create temporary table {table} ({', '.join(map(self.sql.definition, columns))})")
+        return table
+
+    def _scratch_name(self) -> str:
+        self._scratch.append(f"{self.scratch_prefix}marq_scratch_{next(self._numbers)}")
         return self._scratch[-1]
 
 

@@ -1,7 +1,7 @@
 """The embedded warehouse: one file, with one writing process or many reading ones."""
 
 import getpass
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import cache
 from pathlib import Path
@@ -46,7 +46,7 @@ class DuckDbWarehouse(Warehouse):
         self, path: Path, settings: WarehouseSettings, *, read_only: bool, on_wait: Callable[[str], None] | None
     ) -> None:
         """With no `on_wait`, a file in use is refused at once."""
-        super().__init__()
+        super().__init__(on_wait)
         self.user = getpass.getuser()
         self._path = path
         with ExitStack() as opening, self._errors():
@@ -162,7 +162,7 @@ class DuckDbWarehouse(Warehouse):
         return list(self._indexes(name))
 
     @contextmanager
-    def altering(self, name: TableName) -> Iterator[None]:
+    def altering(self, name: TableName, columns: Collection[str] = ()) -> Iterator[None]:
         """Any index stops DuckDB from retyping or dropping any column."""
         indexes = self._indexes(name)
         for index in indexes:

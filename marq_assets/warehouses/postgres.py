@@ -11,7 +11,7 @@ from sqlalchemy import URL
 
 from marq_assets.project.names import TableName
 from marq_assets.project.types import Column, Kind, SqlType
-from marq_assets.warehouses.base import Result, Warehouse, WarehouseBusyError, WarehouseError, type_named
+from marq_assets.warehouses.base import Result, Warehouse, WarehouseError, type_named
 from marq_assets.warehouses.syntax import Syntax, quoted, relation
 
 _LONGEST_NAME = 63
@@ -84,8 +84,7 @@ class PostgresWarehouse(Warehouse):
     sql = PostgresSyntax()
 
     def __init__(self, url: URL, *, read_only: bool, on_wait: Callable[[str], None] | None) -> None:
-        super().__init__()
-        self._on_wait = on_wait
+        super().__init__(on_wait)
         options = {"connect_timeout": "20", "application_name": "marq", **url.query}
         options |= url.translate_connect_args(username="user", database="dbname")
         with _errors():
@@ -176,7 +175,7 @@ class PostgresWarehouse(Warehouse):
         super().create_view(name, query)
 
     @contextmanager
-    def altering(self, name: TableName) -> Iterator[None]:
+    def altering(self, name: TableName, columns: Collection[str]) -> Iterator[None]:
         with self._views_aside(name):
             yield
 
@@ -201,23 +200,15 @@ class PostgresWarehouse(Warehouse):
     def refresh_statistics(self, table: str) -> None:
         self.execute(f"analyze {table}")
 
-    @contextmanager
-    def locked(self, writing: Collection[TableName], reading: Collection[TableName] = ()) -> Iterator[None]:
-        """Taken in one order by everyone, so that runs cannot deadlock. They end with the session."""
-        taken = []
-        try:
-            for name in sorted({*writing, *reading}):
-                call = f"{'' if name in writing else '_shared'}(hashtextextended({self.sql.text(f'marq {name}')}, 0))"
-                if not self.value(f"select pg_try_advisory_lock{call}"):
-                    if not self._on_wait:
-                        raise WarehouseBusyError(f"Another run is at work on {name}.")
-                    self._on_wait(f"Waiting for another run to finish with {name}.")
-                    self.value(f"select pg_advisory_lock{call}")
-                taken.append(f"pg_advisory_unlock{call}")
-            yield
-        finally:
-            with suppress(WarehouseError):
-                self.rows(f"select {', '.join(taken)}")
+    def _lock(self, name: TableName, *, shared: bool, wait: bool) -> bool:
+        return self._advisory("pg_advisory_lock" if wait else "pg_try_advisory_lock", name, shared) is not False
+
+    def _unlock(self, name: TableName, *, shared: bool) -> None:
+        self._advisory("pg_advisory_unlock", name, shared)
+
+    def _advisory(self, function: str, name: TableName, shared: bool) -> object:
+        number = f"hashtextextended({self.sql.text(f'marq {name}')}, 0)"
+        return self.value(f"select {function}{'_shared' * shared}({number})")
 
 
 @contextmanager

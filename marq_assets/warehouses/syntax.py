@@ -32,6 +32,7 @@ class Syntax:
     """Standard SQL, which each engine overrides where it differs."""
 
     dialect: str  # sqlglot's name for it
+    counter = "count"
 
     def type(self, type_: SqlType) -> str:
         return str(type_)
@@ -77,6 +78,10 @@ class Syntax:
     def json_object(self, columns: Sequence[Column], alias: str) -> str:
         pairs = ", ".join(f"{self.text(column.name)}, {quoted(column.name, alias)}" for column in columns)
         return f"cast(json_object({pairs}) as varchar)"
+
+    def count(self, condition: str = "") -> str:
+        """The number of rows, or of those that meet a condition, however many they are."""
+        return f"{self.counter}({f'case when {condition} then 1 end' if condition else '*'})"
 
     def year_of(self, value: str, type_: SqlType) -> str:
         return f"cast(extract(year from {value}) as integer)" if type_.is_dated else value

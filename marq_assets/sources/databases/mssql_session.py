@@ -1,41 +1,17 @@
 """SQL Server as a source, through pyodbc."""
 
 import math
-import re
 from contextlib import closing, suppress
 from typing import Any
 
 from marq_assets.dialects import Rendered
-from marq_assets.project.types import Kind, SqlType
+from marq_assets.drivers.sqlserver import ERRORS, connect, described_type, error_codes, explain, pyodbc
 from marq_assets.sources.base import MissingTableError, SourceError, TransientError
 from marq_assets.sources.databases.batching import from_rows
 from marq_assets.sources.databases.columns import SourceColumn
 from marq_assets.sources.databases.queries import Query, no_rows
 from marq_assets.sources.databases.session import Batches, IndexPart, Session
 
-try:
-    import pyodbc
-except ImportError as error:
-    raise ImportError(f"{error}. Install unixODBC and Microsoft's ODBC Driver 18 for SQL Server") from None
-
-_KINDS = {
-    **dict.fromkeys(("char", "varchar", "nchar", "nvarchar", "text", "ntext", "xml", "uniqueidentifier"), Kind.TEXT),
-    **dict.fromkeys(("binary", "varbinary", "image", "timestamp"), Kind.BINARY),  # timestamp is rowversion
-    **dict.fromkeys(("decimal", "numeric", "money", "smallmoney"), Kind.DECIMAL),
-    **dict.fromkeys(("datetime", "datetime2", "smalldatetime"), Kind.TIMESTAMP),
-    **dict.fromkeys(("tinyint", "smallint"), Kind.SMALLINT),
-    "bit": Kind.BOOLEAN,
-    "int": Kind.INTEGER,
-    "bigint": Kind.BIGINT,
-    "real": Kind.REAL,
-    "float": Kind.DOUBLE,
-    "date": Kind.DATE,
-    "time": Kind.TIME,
-    "datetimeoffset": Kind.INSTANT,
-}
-_UUID_CHARACTERS = 36
-_LOGIN_SECONDS = 20
-_ERROR_NUMBER = re.compile(r"\((\d+)\)(?= \(SQL|;|$)")  # the server's number is only in the message
 _MISSING = {"42S02", "208", "229"}
 _TRANSIENT = {"08S01", "08001", "HYT00", "HYT01", "40001"}
 _TRANSIENT |= {
@@ -69,13 +45,11 @@ _INDEXES = """
 
 
 class MssqlSession(Session):
-    errors = (pyodbc.Error, UnicodeError)
+    errors = ERRORS
     _connection: pyodbc.Connection | None = None
 
     def open(self) -> None:
-        pyodbc.pooling = False  # or a closed connection stays signed in
-        (text,), options = self.address.driver_arguments("mssql+pyodbc", pyodbc)
-        self._connection = pyodbc.connect(text, **{"timeout": _LOGIN_SECONDS, **options, "autocommit": True})
+        self._connection = connect(self.address.url)
         self._begin()
 
     def _begin(self) -> None:
@@ -94,14 +68,13 @@ class MssqlSession(Session):
                 self._connection.close()
 
     def sort(self, error: Exception) -> type[SourceError]:
-        message = str(error.args[-1])
-        codes = {str(error.args[0]), *_ERROR_NUMBER.findall(message)}
+        codes = error_codes(error)
         if codes & _MISSING:
             return MissingTableError
-        return TransientError if codes & _TRANSIENT and "certificate" not in message else SourceError
+        return TransientError if codes & _TRANSIENT and "certificate" not in explain(error) else SourceError
 
     def explain(self, error: Exception) -> str:
-        return str(error.args[-1] if isinstance(error, pyodbc.Error) else error)
+        return explain(error)
 
     def describe(self, query: Rendered) -> list[SourceColumn]:
         # pyodbc's own description does not tell datetime from datetime2, nor money from decimal.
@@ -131,11 +104,6 @@ class MssqlSession(Session):
 
 
 def _column(described: Any) -> SourceColumn:
-    native, _, size = (described.system_type_name or "clr").rstrip(")").partition("(")
-    kind = _KINDS.get(native)
-    if kind is Kind.DECIMAL:
-        return SourceColumn(described.name, native, SqlType(kind, described.precision, described.scale))
-    if kind is Kind.TEXT:
-        characters = _UUID_CHARACTERS if native == "uniqueidentifier" else int(size) if size.isdigit() else None
-        return SourceColumn(described.name, native, SqlType(kind, characters))
-    return SourceColumn(described.name, native, SqlType(kind) if kind else None, finer=described.scale == 7)
+    native, type_ = described_type(described)
+    is_time = native in ("time", "datetime2", "datetimeoffset")
+    return SourceColumn(described.name, native, type_, finer=is_time and described.scale == 7)

@@ -9,6 +9,7 @@ import oracledb
 import pyarrow as pa
 
 from marq_assets.dialects import Rendered
+from marq_assets.drivers import driver_arguments
 from marq_assets.project.types import BIGINT, INTEGER, MAX_DIGITS, SMALLINT, Kind, SqlType
 from marq_assets.sources.base import MissingTableError, SourceError, TransientError
 from marq_assets.sources.databases.batching import gathered, rows_at_once
@@ -64,7 +65,7 @@ class OracleSession(Session):
     def open(self) -> None:
         if self.address.settings.thick and oracledb.is_thin_mode():
             oracledb.init_oracle_client()
-        _, options = self.address.driver_arguments("oracle+oracledb", oracledb)
+        _, options = driver_arguments(self.address.url, "oracle+oracledb", oracledb)
         self._connection = connection = oracledb.connect(**{"expire_time": _KEEPALIVE_MINUTES, **options})
         connection.call_timeout = math.ceil((self.timeout or 0) * 1000)
         self.can_hash = int(connection.version.partition(".")[0]) >= 12  # STANDARD_HASH

@@ -1,11 +1,10 @@
 """One open, read-only connection to a source."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Generator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from types import ModuleType
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import polars as pl
 from sqlalchemy import URL
@@ -32,11 +31,6 @@ class Address:
         if not path.is_file():
             raise SourceError(f"there is no file {path}. Correct the source's `url` in marq.toml.")
         return path
-
-    def driver_arguments(self, scheme: str, driver: ModuleType) -> tuple[Sequence[Any], Mapping[str, Any]]:
-        """The URL as SQLAlchemy reads it, for the driver's own `connect`."""
-        url = self.url.set(drivername=scheme)
-        return url.get_dialect()(dbapi=driver).create_connect_args(url)  # type: ignore[call-arg]
 
 
 class IndexPart(NamedTuple):

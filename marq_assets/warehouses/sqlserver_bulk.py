@@ -1,0 +1,85 @@
+"""Rows as pyodbc's parameter arrays, and the values that SQL Server cannot hold."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import polars as pl
+
+from marq_assets.drivers.sqlserver import pyodbc
+from marq_assets.project.types import Column, Kind
+from marq_assets.warehouses.sqlserver_syntax import LONGEST_BINARY, LONGEST_TEXT, text_units
+
+InputSize = tuple[int, int, int]  # ODBC's type, size and scale
+
+ARRAY_BYTES = 16 * 2**20
+_CELL_BYTES = 64  # a Python object, and the driver's note of its length
+_STREAMED = 0  # as a size, makes the driver take a value piece by piece
+_FIXED: dict[type[pl.DataType], InputSize] = {
+    pl.Boolean: (pyodbc.SQL_BIT, 1, 0),
+    pl.Float32: (pyodbc.SQL_DOUBLE, 53, 0),
+    pl.Float64: (pyodbc.SQL_DOUBLE, 53, 0),
+    pl.Date: (pyodbc.SQL_TYPE_DATE, 10, 0),
+    pl.Datetime: (pyodbc.SQL_TYPE_TIMESTAMP, 26, 6),
+}
+_WHOLE_NUMBER = (pyodbc.SQL_BIGINT, 19, 0)
+_NEAREST_ZERO = {Kind.REAL: 2.0**-126, Kind.DOUBLE: 2.0**-1022}
+_TWO_UNITS = "[\U00010000-\U0010ffff]"
+
+
+def parameter_arrays(
+    batch: pl.DataFrame, columns: Sequence[Column]
+) -> Iterator[tuple[list[InputSize], list[tuple[Any, ...]]]]:
+    """The driver sets aside the declared size for every cell, so sizes follow the values, not the columns."""
+    values = [_sendable(batch[column.name], column).alias(str(place)) for place, column in enumerate(columns)]
+    sizes = list(map(_input_size, values))
+    weights = pl.repeat(sum(_CELL_BYTES + 2 * size for _, size, _ in sizes), len(batch), dtype=pl.Int64, eager=True)
+    for streamed in (series for series, (_, size, _) in zip(values, sizes, strict=True) if size == _STREAMED):
+        weights += 2 * _bytes(streamed)
+    rows, start = pl.DataFrame(values), 0
+    for count in (weights.cum_sum() // ARRAY_BYTES).rle().struct.field("len"):
+        yield sizes, rows.slice(start, count).rows()
+        start += count
+
+
+def _sendable(values: pl.Series, column: Column) -> pl.Series:
+    """pyodbc drops a zone and the fraction of a time, and is slow with decimals. As text they arrive whole."""
+    match column.type.kind:
+        case Kind.INSTANT:
+            return values.dt.to_string("%Y-%m-%d %H:%M:%S%.6f%:z")
+        case Kind.TIME:
+            return values.dt.to_string("%H:%M:%S%.6f")
+        case Kind.DECIMAL:
+            return values.cast(pl.String)
+    return values
+
+
+def _input_size(values: pl.Series) -> InputSize:
+    if values.dtype not in (pl.String, pl.Binary):
+        return _FIXED.get(values.dtype.base_type(), _WHOLE_NUMBER)
+    is_text = values.dtype == pl.String
+    type_, most = (pyodbc.SQL_WVARCHAR, LONGEST_TEXT) if is_text else (pyodbc.SQL_VARBINARY, LONGEST_BINARY)
+    longest: Any = _bytes(values).max() or 0  # text has no more UTF-16 units than UTF-8 bytes
+    # Rounded up, since the server compiles the statement again for each set of sizes.
+    return type_, _STREAMED if longest > most else min(1 << longest.bit_length(), most), 0
+
+
+def _bytes(values: pl.Series) -> pl.Series:
+    return values.cast(pl.Binary).bin.size().cast(pl.Int64).fill_null(0)
+
+
+def misfits(columns: Sequence[Column]) -> Iterator[pl.Expr]:
+    """For each column that can have one, the reason why its value cannot be stored, or NULL."""
+    for place, column in enumerate(columns):
+        value = pl.nth(place)
+        if smallest := _NEAREST_ZERO.get(column.type.kind):
+            reason = "is NaN, infinite or too near zero, which SQL Server cannot store"
+            wrong = ~value.is_finite() | ((value != 0) & (value.abs() < smallest))
+        elif column.type.kind is Kind.TEXT and (units := text_units(column.type)):
+            reason = (
+                f"is too long for nvarchar({units}), in which SQL Server counts an emoji or a rare character twice. "
+                "Widen it under [types]"
+            )
+            wrong = value.str.len_chars() + value.str.count_matches(_TWO_UNITS) > units
+        else:
+            continue
+        yield pl.when(wrong).then(pl.lit(f"`{column.name}` {reason}"))
