@@ -3,6 +3,15 @@ kind = "dimension"
 description = "One row per class section in a term."
 key = ["stage_source", "strm", "class_nbr"]
 slice = ["stage_source", "strm", "class_nbr"]
+
+[checks.one_section_per_number]
+description = "Sections share a class number, and enrolments are shown under the first. Renumber the others."
+sql = """
+select stage_source, strm, class_nbr, count(*) as sections
+from ps.ps_class_tbl
+group by stage_source, strm, class_nbr
+having count(*) > 1
+"""
 */
 select
     stage_source,                                       -- Source that the row came from
@@ -25,3 +34,8 @@ select
     start_dt,                                           -- First day of the class
     end_dt                                              -- Last day of the class
 from ps.ps_class_tbl
+-- The class number is not the source's key, so nothing there keeps it unique.
+qualify row_number() over (
+    partition by stage_source, strm, class_nbr
+    order by case when class_stat = 'X' then 1 else 0 end, crse_id, crse_offer_nbr, session_code, class_section
+) = 1

@@ -3,6 +3,7 @@ kind = "dimension"
 description = "One row per version of an academic programme."
 key = ["stage_source", "institution", "acad_prog"]
 effective = "effdt"
+slice = ["stage_source", "institution", "acad_prog"]
 */
 select
     stage_source,                             -- Source that the row came from

@@ -1,6 +1,6 @@
 /*
 kind = "dimension"
-description = "One row per version of a person who has a programme or may enrol in a term."
+description = "One row per version of a person who has a programme, a term or a class."
 key = ["stage_source", "emplid"]
 effective = "effdt"
 slice = ["stage_source", "emplid"]
@@ -9,6 +9,8 @@ with mention as (
     select stage_source, emplid from ps.ps_acad_prog
     union all
     select stage_source, emplid from ps.ps_stdnt_car_term
+    union all
+    select stage_source, emplid from ps.ps_stdnt_enrl
 ),
 
 student as (
@@ -27,6 +29,7 @@ select
     person.state,                                        -- Home state or province
     person.country,                                      -- Home country
     person.email_addr,                                   -- Today's e-mail address, on every version
-    person.birthdate                                     -- Date of birth
+    person.birthdate,                                    -- Date of birth
+    person.dt_of_death                                   -- Date of death
 from student
 left join dw.person_history as person on person.stage_source = student.stage_source and person.emplid = student.emplid

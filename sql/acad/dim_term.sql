@@ -2,6 +2,7 @@
 kind = "dimension"
 description = "One row per institution, career and term. A term's dates can differ between careers."
 key = ["stage_source", "institution", "acad_career", "strm"]
+slice = ["stage_source", "institution", "acad_career", "strm"]
 */
 select
     stage_source,                                -- Source that the row came from

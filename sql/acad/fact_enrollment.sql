@@ -11,20 +11,6 @@ term_key = { dimension = "acad.dim_term", on = ["stage_source", "institution", "
 class_key = { dimension = "acad.dim_class", on = ["stage_source", "strm", "class_nbr"] }
 student_key = { dimension = "acad.dim_student", on = ["stage_source", "emplid"], at = "term_begin_dt" }
 program_key = { dimension = "acad.dim_program", on = ["stage_source", "institution", "acad_prog"], at = "term_begin_dt" }
-
-[checks.few_unknown_members]
-sql = """
-with enrollment as (
-    select
-        stage_source,
-        case when -1 in (term_key, class_key, student_key, program_key) then 1 else 0 end as unknown_ind
-    from acad.fact_enrollment
-)
-select stage_source, sum(unknown_ind) as unknown_rows, count(*) as all_rows
-from enrollment
-group by stage_source
-having sum(unknown_ind) > 0.01 * count(*)
-"""
 */
 select
     enrl.stage_source,                                         -- Source that the row came from

@@ -2,6 +2,7 @@
 kind = "dimension"
 description = "One row per company and ledger account. Each company has accounts of its own."
 key = ["stage_source", "company", "account"]
+slice = ["stage_source", "company", "account"]
 */
 select
     stage_source,        -- Source that the row came from

@@ -3,6 +3,7 @@ kind = "dimension"
 description = "One row per version of an earnings code."
 key = ["stage_source", "erncd"]
 effective = "effdt"
+slice = ["stage_source", "erncd"]
 */
 select
     stage_source,                               -- Source that the row came from

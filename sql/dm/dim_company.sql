@@ -3,6 +3,7 @@ kind = "dimension"
 description = "One row per version of a legal entity in PeopleSoft."
 key = ["stage_source", "company"]
 effective = "effdt"
+slice = ["stage_source", "company"]
 */
 select
     stage_source,                           -- Source that the row came from

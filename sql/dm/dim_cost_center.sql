@@ -2,12 +2,11 @@
 kind = "dimension"
 description = "One row per company and value of code part B, which many sites use for the cost centre."
 key = ["stage_source", "company", "code_b"]
+slice = ["stage_source", "company", "code_b"]
 */
 select
-    stage_source,                             -- Source that the row came from
-    company,                                  -- Legal entity
-    code as code_b,                           -- Cost centre
-    description,                              -- Name
-    cast(valid_from as date) as valid_from,   -- First day of use
-    cast(valid_until as date) as valid_until  -- Last day of use
+    stage_source,    -- Source that the row came from
+    company,         -- Legal entity
+    code as code_b,  -- Cost centre
+    description      -- Name
 from ifs.dim_code_b_bi

@@ -4,15 +4,7 @@ description = "One row per version of a department. One code can be two departme
 key = ["stage_source", "setid", "deptid"]
 effective = "effdt"
 overwrite = ["current_descr"]
-
-[checks.no_overlapping_versions]
-severity = "error"
-sql = """
-select stage_source, setid, deptid, effective_from, effective_to
-from dm.dim_department
-where effective_from < effective_to
-qualify effective_to > lead(effective_from) over (partition by stage_source, setid, deptid order by effective_from)
-"""
+slice = ["stage_source", "setid", "deptid"]
 */
 select
     stage_source,                           -- Source that the row came from

@@ -4,15 +4,6 @@ description = "One row per version of a person who has a job row, contingent wor
 key = ["stage_source", "emplid"]
 effective = "effdt"
 slice = ["stage_source", "emplid"]
-
-[checks.no_overlapping_versions]
-severity = "error"
-sql = """
-select stage_source, emplid, effective_from, effective_to
-from dm.dim_employee
-where effective_from < effective_to
-qualify effective_to > lead(effective_from) over (partition by stage_source, emplid order by effective_from)
-"""
 */
 with employee as (
     select distinct stage_source, emplid from ps.ps_job
@@ -31,6 +22,7 @@ select
     person.state,                                        -- Home state or province
     person.country,                                      -- Home country
     person.email_addr,                                   -- Today's e-mail address, on every version
-    person.birthdate                                     -- Date of birth
+    person.birthdate,                                    -- Date of birth
+    person.dt_of_death                                   -- Date of death
 from employee
 left join dw.person_history as person on person.stage_source = employee.stage_source and person.emplid = employee.emplid

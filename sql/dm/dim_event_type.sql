@@ -2,6 +2,7 @@
 kind = "dimension"
 description = "One row per source and type of workforce event. dm.w_wrkfc_evt_f maps actions and reasons to these."
 key = ["stage_source", "event_type"]
+slice = ["stage_source"]
 */
 with sources as (
     select distinct stage_source from ps.ps_action_tbl

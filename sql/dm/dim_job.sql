@@ -3,6 +3,7 @@ kind = "dimension"
 description = "One row per version of a job code."
 key = ["stage_source", "setid", "jobcode"]
 effective = "effdt"
+slice = ["stage_source", "setid", "jobcode"]
 */
 select
     stage_source,                                   -- Source that the row came from

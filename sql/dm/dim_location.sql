@@ -3,6 +3,7 @@ kind = "dimension"
 description = "One row per version of a work location."
 key = ["stage_source", "setid", "location"]
 effective = "effdt"
+slice = ["stage_source", "setid", "location"]
 */
 select
     stage_source,                           -- Source that the row came from

@@ -2,6 +2,7 @@
 kind = "dimension"
 description = "One row per pay group and pay period."
 key = ["stage_source", "company", "paygroup", "pay_end_dt"]
+slice = ["stage_source", "company", "paygroup"]
 */
 select
     calendar.stage_source,                                 -- Source that the row came from

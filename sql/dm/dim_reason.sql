@@ -3,6 +3,7 @@ kind = "dimension"
 description = "One row per version of an action and reason. Each action is also a member with no reason."
 key = ["stage_source", "action", "action_reason"]
 effective = "effdt"
+slice = ["stage_source", "action"]
 */
 with dated_row as (
     select stage_source, action, action_reason, effdt from ps.ps_actn_reason_tbl

@@ -3,6 +3,7 @@ kind = "dimension"
 description = "One row per version of a PeopleSoft short code. Join to it to spell out a column such as empl_status."
 key = ["stage_source", "fieldname", "fieldvalue"]
 effective = "effdt"
+slice = ["stage_source", "fieldname", "fieldvalue"]
 */
 select
     stage_source,                                -- Source that the row came from

@@ -12,6 +12,7 @@ account_key = { dimension = "dm.dim_account", on = ["stage_source", "company", "
 cost_center_key = { dimension = "dm.dim_cost_center", on = ["stage_source", "company", "code_b"] }
 
 [checks.vouchers_balance]
+description = "A voucher's debits must equal its credits."
 sql = """
 select stage_source, company, voucher_type, accounting_year, voucher_no, sum(amount) as difference
 from dm.fact_gl_transaction
@@ -21,23 +22,12 @@ having sum(amount) <> 0
 
 # A reorganisation in IFS gives rows new OBJIDs, so the voucher's own key must stay unique too.
 [checks.no_doubled_rows]
+description = "A voucher row must have one OBJID."
 sql = """
 select stage_source, company, voucher_type, accounting_year, voucher_no, row_no, count(*) as copies
 from dm.fact_gl_transaction
 group by stage_source, company, voucher_type, accounting_year, voucher_no, row_no
 having count(*) > 1
-"""
-
-[checks.few_unknown_members]
-sql = """
-with posting as (
-    select stage_source, case when -1 in (reporting_date_key, company_key, account_key) then 1 else 0 end as unknown_ind
-    from dm.fact_gl_transaction
-)
-select stage_source, sum(unknown_ind) as unknown_rows, count(*) as all_rows
-from posting
-group by stage_source
-having sum(unknown_ind) > 0.01 * count(*)
 """
 */
 select

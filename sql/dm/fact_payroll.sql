@@ -23,6 +23,7 @@ reason_key = { dimension = "dm.dim_reason", on = ["stage_source", "action", "act
 
 # A fact that keeps only some codes cannot add up to the gross, so it is not held to it.
 [checks.ties_to_gross]
+description = "The amounts that add to gross must sum to each confirmed cheque's TOTAL_GROSS."
 sql = """
 with entry as (
     select
@@ -42,24 +43,6 @@ from entry
 where '*' in ($payroll_codes)
 group by stage_source, company, paygroup, pay_end_dt, off_cycle, page_num, line_num, sepchk
 having sum(gross) <> sum(earned)
-"""
-
-[checks.few_unknown_members]
-sql = """
-with earning as (
-    select
-        stage_source,
-        case
-            when -1 in (pay_date_key, allowance_key, employee_key, company_key, department_key) then 1
-            when position_key = -1 and position_nbr is not null then 1
-            else 0
-        end as unknown_ind
-    from dm.fact_payroll
-)
-select stage_source, sum(unknown_ind) as unknown_rows, count(*) as all_rows
-from earning
-group by stage_source
-having sum(unknown_ind) > 0.01 * count(*)
 """
 */
 with slot as (
@@ -86,15 +69,16 @@ with slot as (
 
 earned as (
     select
-        stage_source, company, paygroup, pay_end_dt, off_cycle, page_num, line_num, addl_nbr, erncd,
+        stage_source, company, paygroup, pay_end_dt, off_cycle, page_num, line_num, addl_nbr,
+        nullif(slot.erncd, ' ') as erncd,
         cast(sum(hours) as decimal(12, 2)) as hours,
         cast(sum(amount) as decimal(18, 2)) as amount,
         max(case when add_gross = 'Y' then 1 else 0 end) as adds_to_gross
     from slot
     where pay_end_dt >= $payroll_start
-        and (hours <> 0 or amount <> 0)
-        and ('*' in ($payroll_codes) or erncd in ($payroll_codes))
-    group by stage_source, company, paygroup, pay_end_dt, off_cycle, page_num, line_num, addl_nbr, erncd
+        and (slot.hours <> 0 or slot.amount <> 0)
+        and ('*' in ($payroll_codes) or slot.erncd in ($payroll_codes))
+    group by stage_source, company, paygroup, pay_end_dt, off_cycle, page_num, line_num, addl_nbr, nullif(slot.erncd, ' ')
 )
 
 select
@@ -106,7 +90,7 @@ select
     earned.page_num,                                     -- Page of the run's paysheets
     earned.line_num,                                     -- Line on the page
     earned.addl_nbr,                                     -- Number of the earnings line within the pay line
-    nullif(earned.erncd, ' ') as erncd,                  -- Earnings code
+    earned.erncd,                                        -- Earnings code
     earnings.sepchk,                                     -- 0 for the main cheque, 1 and up for separate ones
     earnings.emplid,                                     -- Person's ID
     earnings.empl_rcd,                                   -- Number of the person's assignment

@@ -25,25 +25,6 @@ department_key = { dimension = "dm.dim_department", on = ["stage_source", "setid
 job_key = { dimension = "dm.dim_job", on = ["stage_source", "setid_jobcode", "jobcode"], at = "event_dt" }
 position_key = { dimension = "dm.dim_position", on = ["stage_source", "position_nbr"], at = "event_dt" }
 location_key = { dimension = "dm.dim_location", on = ["stage_source", "setid_location", "location"], at = "event_dt" }
-
-[checks.few_unknown_members]
-sql = """
-with event as (
-    select
-        stage_source,
-        case
-            when -1 in (event_date_key, employee_key, company_key, department_key, job_key) then 1
-            when position_key = -1 and position_nbr is not null then 1
-            when location_key = -1 and location is not null then 1
-            else 0
-        end as unknown_ind
-    from dm.w_wrkfc_evt_f
-)
-select stage_source, sum(unknown_ind) as unknown_rows, count(*) as all_rows
-from event
-group by stage_source
-having sum(unknown_ind) > 0.01 * count(*)
-"""
 */
 with job_event as (
     select

@@ -18,6 +18,7 @@ location_key = { dimension = "dm.dim_location", on = ["stage_source", "setid_loc
 
 # Hires and terminations belong to assignments, so it is the count of active assignments that must roll forward.
 [checks.headcount_rolls_forward]
+description = "Active assignments must be last month's, plus hires, less terminations."
 sql = """
 with total as (
     select stage_source, month_end_dt, sum(active_ind) as closing, sum(hires) as hired, sum(terminations) as ended
@@ -30,6 +31,7 @@ qualify closing <> lag(closing) over (partition by stage_source order by month_e
 """
 
 [checks.one_primary_job]
+description = "An employee must have at most one active primary job this month."
 sql = """
 select stage_source, emplid, count(*) as primary_jobs
 from dm.w_wrkfc_evt_month_f

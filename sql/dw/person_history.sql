@@ -41,9 +41,6 @@ select
     turning_day.stage_source,                                   -- Source that the row came from
     turning_day.emplid,                                         -- Person's ID
     turning_day.effdt,                                          -- First day on which the row is in force
-    -- Next row's effdt; 9999-12-31 on the last
-    coalesce(lead(turning_day.effdt) over history, date '9999-12-31') as effective_to,
-    case when row_number() over history = 1 then 1 else 0 end as first_ind,  -- 1 on the person's first row
     nullif(primary_name.name, ' ') as name,                     -- Full name, last name first
     nullif(primary_name.first_name, ' ') as first_name,         -- First name
     nullif(primary_name.last_name, ' ') as last_name,           -- Last name
@@ -70,4 +67,3 @@ asof left join home
     and turning_day.effdt >= home.effdt
 left join email on email.stage_source = turning_day.stage_source and email.emplid = turning_day.emplid
 left join ps.ps_person as person on person.stage_source = turning_day.stage_source and person.emplid = turning_day.emplid
-window history as (partition by turning_day.stage_source, turning_day.emplid order by turning_day.effdt)

@@ -3,16 +3,25 @@ kind = "table"
 description = """
 One row per living student or graduate with an e-mail address on the run's date, for a mentoring platform."""
 key = ["stage_source", "emplid"]
-export = { path = "feeds/mentoring.csv" }
+slice = ["stage_source", "emplid"]
+export = "feeds/mentoring.csv"
 */
 with program as (
-    select stage_source, emplid, effdt, acad_career, acad_prog, acad_plan, prog_status
-    from dw.student_program
-    where prog_status in ('AC', 'CM') and effdt <= current_date and effective_to > current_date
+    select stage_source, emplid, effective_from, acad_career, acad_prog, acad_plan, prog_status
+    from acad.dim_student_program
+    where is_current = 1 and deleted_at is null and prog_status in ('AC', 'CM')
     qualify row_number() over (
         partition by stage_source, emplid
-        order by case when prog_status = 'AC' then 0 else 1 end, effdt desc, acad_career, stdnt_car_nbr
+        order by case when prog_status = 'AC' then 0 else 1 end, effective_from desc, acad_career, stdnt_car_nbr
     ) = 1
+),
+
+-- Someone whose name rows all lie ahead goes by the first.
+person as (
+    select stage_source, emplid, first_name, last_name, email_addr, city, state, country, dt_of_death
+    from acad.dim_student
+    where effective_from < effective_to
+    qualify row_number() over (partition by stage_source, emplid order by is_current desc, effective_from) = 1
 )
 
 select
@@ -29,12 +38,8 @@ select
     program.acad_prog,      -- Active programme, or else the latest one completed
     program.acad_plan,      -- Its first plan, usually the major
     case
-        when program.prog_status = 'CM' then cast(year(program.effdt) as integer)
+        when program.prog_status = 'CM' then cast(year(program.effective_from) as integer)
     end as graduation_year  -- Year in which a graduate completed it
 from program
-inner join dw.person_history as person
-    on person.stage_source = program.stage_source
-    and person.emplid = program.emplid
-    and (person.effdt <= current_date or person.first_ind = 1)
-    and person.effective_to > current_date
+inner join person on person.stage_source = program.stage_source and person.emplid = program.emplid
 where person.email_addr is not null and person.dt_of_death is null

@@ -1,21 +1,18 @@
 /*
 kind = "stage"
 description = """
-One row per company and value of code part B. A conditional load: values that were closed before first_year are left
-at the source."""
+One row per company and value of code part B. A conditional load: only the companies in cost_center_companies are
+read."""
 source = "ifs"
 key = ["company", "code"]
-where = "valid_until is null or extract(year from valid_until) >= $first_year"
+where = "'*' in ($cost_center_companies) or company in ($cost_center_companies)"
 optional = true  # the view exists only where an administrator has generated it
 
-[types]
-valid_from = "timestamp"
-valid_until = "timestamp"
+[vars]
+cost_center_companies = ["*"]  # "*" stands for all
 */
 select
-    company,      -- Legal entity
-    code,         -- Value of code part B
-    description,  -- Name
-    valid_from,   -- First day of use
-    valid_until   -- Last day of use
+    company,     -- Legal entity
+    code,        -- Value of code part B
+    description  -- Name
 from dim_code_b_bi

@@ -1,12 +1,12 @@
 /*
 kind = "stage"
-description = "One row per company and project, at sites that have the view."
+description = "One row per project, at sites that have the view."
 source = "ifs"
-key = ["company", "code"]
+key = ["code"]
 optional = true
 */
 select
-    company,     -- Legal entity
-    code,        -- Project
-    description  -- Name
+    code,   -- Project
+    name,   -- Name
+    status  -- Status
 from dim_project_bi

@@ -12,7 +12,6 @@ page_num = "integer"
 line_num = "integer"
 sepchk = "integer"
 check_dt = "date"
-update_dt = "timestamp"
 paycheck_nbr = "bigint"
 */
 select

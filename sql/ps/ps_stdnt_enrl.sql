@@ -11,7 +11,6 @@ year = "term_begin_dt"
 class_nbr = "integer"
 enrl_add_dt = "date"
 enrl_drop_dt = "date"
-last_upd_dt_stmp = "timestamp"
 term_begin_dt = "date"
 */
 select

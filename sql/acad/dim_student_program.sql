@@ -1,17 +1,18 @@
 /*
-kind = "table"
-description = "One row per student's programme and day on which it changes, with the first of its plans."
-key = ["stage_source", "emplid", "acad_career", "stdnt_car_nbr", "effdt"]
+kind = "dimension"
+description = "One row per version of a student's standing in a programme, with the first of its plans."
+key = ["stage_source", "emplid", "acad_career", "stdnt_car_nbr"]
+effective = "effdt"
 slice = ["stage_source", "emplid"]
 */
 with program as (
     select
         stage_source, emplid, acad_career, stdnt_car_nbr, effdt, effseq,
-        institution, acad_prog, prog_status, admit_term, completion_term,
-        lead(effdt) over (
-            partition by stage_source, emplid, acad_career, stdnt_car_nbr order by effdt, effseq
-        ) as next_effdt
+        institution, acad_prog, prog_status, admit_term, completion_term
     from ps.ps_acad_prog
+    qualify row_number() over (
+        partition by stage_source, emplid, acad_career, stdnt_car_nbr, effdt order by effseq desc
+    ) = 1
 ),
 
 first_plan as (
@@ -28,11 +29,9 @@ select
     program.acad_career,                                      -- Career, such as UGRD or GRAD
     program.stdnt_car_nbr,                                    -- Number of the student's programme within the career
     program.effdt,                                            -- First day on which the row is in force
-    coalesce(program.next_effdt, date '9999-12-31') as effective_to,  -- Next row's effdt; 9999-12-31 on the last
-    program.institution,                                      -- Institution
+    nullif(program.institution, ' ') as institution,          -- Institution
     nullif(program.acad_prog, ' ') as acad_prog,              -- Programme
-    -- AC active, CM completed, DC discontinued, LA on leave, and others
-    nullif(program.prog_status, ' ') as prog_status,
+    nullif(program.prog_status, ' ') as prog_status,          -- AC active, CM completed, DC discontinued, and others
     nullif(program.admit_term, ' ') as admit_term,            -- Term of admission
     nullif(program.completion_term, ' ') as completion_term,  -- Term of completion
     first_plan.acad_plan                                      -- Plan with the lowest sequence, usually the major
@@ -44,4 +43,3 @@ left join first_plan
     and first_plan.stdnt_car_nbr = program.stdnt_car_nbr
     and first_plan.effdt = program.effdt
     and first_plan.effseq = program.effseq
-where program.next_effdt is distinct from program.effdt
