@@ -1,5 +1,6 @@
 """Microsoft's own parser as the judge of T-SQL. It proves SQL Server 2019's grammar, not names, types or results."""
 
+import atexit
 import os
 from functools import cache
 from importlib.util import find_spec
@@ -13,7 +14,7 @@ from marq_assets_tests.postgres_server import skip_unless_ci
 TOOLS = Path(__file__).parents[1] / ".tools"
 PARSER = TOOLS / "Microsoft.SqlServer.TransactSql.ScriptDom.dll"
 # Words after which a name and a parenthesis are no call of a built-in function.
-NAME_FOLLOWS = {".", "as", "with", "table", "into", "insert", "index", "view", "references", "procedure"}
+NAME_FOLLOWS = {".", "#", "as", "with", "table", "into", "insert", "index", "view", "references", "procedure"}
 # What may stand before a parenthesis: keywords, types, and the built-in functions. GREATEST and DATETRUNC are 2022's.
 KNOWN_CALLS = set(
     """
@@ -47,6 +48,7 @@ def _library():
     import pythonnet
 
     pythonnet.load("coreclr")
+    atexit.unregister(pythonnet.unload)  # it would collect garbage for seconds, in a process that is ending anyway
     import clr
 
     clr.AddReference(str(PARSER))

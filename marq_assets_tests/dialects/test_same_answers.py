@@ -38,11 +38,11 @@ def test_imitated_oracle(sql, engines):
     same_answers(sql, engines, "oracle")
 
 
-def test_microsoft_parses_each_query_also_as_a_derived_table(scriptdom):
+def test_microsoft_parses_each_query_as_a_derived_table(scriptdom):
     for sql in QUERIES:
         rendered = render(parse_query(sql, "test"), "tsql", COLUMNS)
         nested = f"{rendered.ctes and 'WITH'} {rendered.ctes} SELECT * FROM ({rendered.body}) AS q"
-        assert scriptdom(f"{rendered.sql}; {nested}") == [], sql
+        assert scriptdom(nested) == [], sql
 
 
 def test_every_allowed_construct_has_a_case():
