@@ -1,6 +1,5 @@
 """A project on disk with real sources and a real warehouse, run through the engine without Dagster."""
 
-import os
 import textwrap
 from collections import Counter
 from contextlib import closing, contextmanager
@@ -14,7 +13,6 @@ from marq_assets.project.loader import load_project
 from marq_assets.project.years import ALL_YEARS, Years
 
 FIRST_NIGHT = datetime(2024, 6, 1, 21)
-REAL_SQL_SERVER = os.environ.get("MARQ_TEST_MSSQL_URL")
 
 
 class Night(dict):
@@ -44,6 +42,7 @@ class Site:
         self.root, self.warehouse_url, self.first_year = root, warehouse, first_year
         self.sources = {"SRC": {"url": source, "serves": ["src"], "retries": 0}}
         self.settings = ""  # more TOML for marq.toml: plain settings first, then tables
+        self.spelled = lambda sql: [sql]  # a test's own SQL, as statements for the warehouse
         self.now = FIRST_NIGHT - timedelta(days=1)
         root.mkdir(parents=True, exist_ok=True)
 
@@ -98,7 +97,7 @@ class Site:
 
     def rows(self, query):
         with self.engine() as engine:
-            return engine.warehouse.rows(query)
+            return engine.warehouse.rows(*self.spelled(query))
 
     def bag(self, query):
         return Counter(self.rows(query))
@@ -109,7 +108,8 @@ class Site:
     def edit(self, statement):
         """Change the warehouse behind marq's back."""
         with self.engine() as engine:
-            engine.warehouse.execute(statement)
+            for spelled in self.spelled(statement):
+                engine.warehouse.execute(spelled)
 
 
 def toml(**fields):

@@ -2,15 +2,15 @@
 
 import random
 from collections import Counter, defaultdict
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from datetime import date, timedelta
 
 import duckdb
 import pytest
 
-from marq_assets.sources import open_source
 from marq_assets.sources.base import TransientError
 from marq_assets.warehouses.base import Warehouse
+from marq_assets_tests.engine.meddling import meddling
 
 PAY = "id, part, person, boss, dept, paid_on, amount, stamp"
 DAYS = [None, date(1950, 1, 1), date(2150, 1, 1), *(date(year, 3, 1) for year in range(2020, 2025))]
@@ -98,7 +98,7 @@ class World:
         with monkeypatch.context() as patch, suppress(Crash):
             if fault == "crash":
                 patch.setattr(Warehouse, "insert", _failing_after(Warehouse.insert, self.random.randrange(30)))
-            sources = (lambda name: _breaking_off(open_source(project, name))) if fault == "source" else None
+            sources = meddling(self.site, _break_off) if fault == "source" else None
             errors = self.site.attempt(*tables, sources=sources, **options).errors
             assert all("never been loaded" in line or "broke off" in line for line in errors.splitlines())
 
@@ -210,21 +210,12 @@ def _failing_after(function, calls):
     return failing
 
 
-def _breaking_off(source):
-    read = source.read
+def _break_off(reader):
+    rows = reader.rows
 
-    @contextmanager
-    def short(table):
-        with read(table) as reader:
-            rows = reader.rows
+    def some(*arguments):
+        for batch in rows(*arguments):
+            yield batch.head(len(batch) // 2)
+        raise TransientError("The read broke off.")
 
-            def some(*arguments):
-                for batch in rows(*arguments):
-                    yield batch.head(len(batch) // 2)
-                raise TransientError("The read broke off.")
-
-            reader.rows = some
-            yield reader
-
-    source.read = short
-    return source
+    reader.rows = some
