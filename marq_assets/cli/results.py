@@ -1,6 +1,6 @@
 """What a run did, for people and for programs."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from marq_assets.cli.output import cell, complain, counted, print_json, print_table, say, warn
 from marq_assets.engine import TableResult
@@ -13,7 +13,9 @@ from marq_assets.quality.results import CheckResult
 _COUNTS = ("rows_read", "inserted", "updated", "deleted", "rejected")
 
 
-class _Count(int):
+class Count(int):
+    """Shown with separators."""
+
     def __str__(self) -> str:
         return f"{int(self):,}"
 
@@ -30,7 +32,7 @@ def warn_of_unserved(project: Project) -> None:
 def print_results(results: Sequence[TableResult], *, changed_only: bool = False) -> None:
     """One table, then warnings and errors on standard error, then a line that sums up."""
     rows = [
-        (str(result.table), load.source, *(_Count(getattr(load, name)) for name in _COUNTS), _outcome(result, load))
+        (str(result.table), load.source, *(Count(getattr(load, name)) for name in _COUNTS), _outcome(result, load))
         for result in results
         for load in result.loads or [Load(status="skipped")]
         if load.changes or not result.ok or not changed_only
@@ -58,12 +60,12 @@ def print_results_as_json(results: Sequence[TableResult]) -> None:
     _print_problems(results)
 
 
-def print_check(check: CheckResult) -> None:
+def print_check(check: CheckResult, tell: Callable[[str, str | None], None] = complain) -> None:
     level, color = ("Error", "red") if check.blocks else ("Warning", "yellow")
     holds = " It holds back what is downstream." if check.blocks else ""
-    complain(f"{level}: {check.table}: the check `{check.name}` failed. {check.finding.message}{holds}", color)
+    tell(f"{level}: {check.table}: the check `{check.name}` failed. {check.finding.message}{holds}", color)
     for row in check.finding.sample:
-        complain("    " + ", ".join(f"{name} = {'NULL' if v is None else cell(v)}" for name, v in row.items()), None)
+        tell("    " + ", ".join(f"{name} = {'NULL' if v is None else cell(v)}" for name, v in row.items()), None)
 
 
 def check_as_json(check: CheckResult) -> dict[str, object]:

@@ -8,7 +8,7 @@ from functools import partial
 from uuid import uuid4
 
 from marq_assets.engine.results import TableResult
-from marq_assets.ledger.runs import Load, Run, RunOptions, log_load
+from marq_assets.ledger.runs import REFUSED, Load, Run, RunOptions, log_load
 from marq_assets.ledger.schema import create_ledger, has_ledger
 from marq_assets.ledger.state import TableState, read_states, write_state
 from marq_assets.modeling.export import export
@@ -110,7 +110,7 @@ class Engine:
                     self._export(table, states[table.name], run)
                 return result
         except MarqError as error:
-            failed = self._failed(table, run, Load(message=str(error)), started_at)
+            failed = self._failed(table, run, None, error, started_at)
             return TableResult(table.name, [*loads, failed], error=f"{table.name}: {error}")
 
     def _stored_inputs(self, table: Table) -> set[TableName]:
@@ -153,7 +153,7 @@ class Engine:
                 load = SourceLoad(self.project, self.warehouse, table, name, run, started_at, self._on_wait)
                 loads.append(load.retire() if name in strays else load.load(self.source(name)))
             except MarqError as error:
-                loads.append(self._failed(table, run, Load(name, message=str(error)), started_at))
+                loads.append(self._failed(table, run, name, error, started_at))
         return loads
 
     def _build(self, table: Table, inputs: Inputs, run: Run) -> Load:
@@ -178,8 +178,9 @@ class Engine:
             with self.warehouse.transaction():
                 write_state(self.warehouse, model.name, replace(state, exported=holds))
 
-    def _failed(self, table: Table, run: Run, load: Load, started_at: datetime) -> Load:
-        load = replace(load, status="failed")
+    def _failed(self, table: Table, run: Run, source: str | None, error: MarqError, started_at: datetime) -> Load:
+        refused = isinstance(error, TableError) and not isinstance(error, WarehouseError)
+        load = Load(source, "failed", REFUSED if refused else "", message=str(error))
         with suppress(WarehouseError):  # a full disk, say: the cause matters more than its record
             log_load(self.warehouse, run, table.name, load, started_at)
         return load

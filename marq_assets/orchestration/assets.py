@@ -5,9 +5,10 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 import dagster as dg
+from pydantic import TypeAdapter
 
 from marq_assets.engine import TableResult
-from marq_assets.orchestration.naming import POOL, key_of, source_resource, step_of
+from marq_assets.orchestration.naming import POOL, RESULT_LABEL, key_of, source_resource, step_of
 from marq_assets.orchestration.resources import Loads
 from marq_assets.project.errors import MarqError
 from marq_assets.project.project import Project
@@ -15,6 +16,8 @@ from marq_assets.project.secrets import scrub
 from marq_assets.project.tables import StagedTable, Table
 from marq_assets.quality.checks import checks_of
 from marq_assets.quality.results import CheckResult
+
+RESULT = TypeAdapter(TableResult)
 
 
 def asset_of(project: Project, table: Table, spec: dg.AssetSpec, place: int) -> dg.AssetsDefinition:
@@ -35,12 +38,14 @@ def asset_of(project: Project, table: Table, spec: dg.AssetSpec, place: int) -> 
         pool=POOL,
         op_tags={"dagster/priority": str(-place)},
     )
-    def load(context: dg.AssetExecutionContext) -> Iterator[dg.MaterializeResult[None]]:
+    def load(context: dg.AssetExecutionContext) -> Iterator[Any]:
         loads: Loads = context.resources.warehouse
         try:
             result = loads.result(table.name, context)
         except MarqError as error:
             raise dg.Failure(str(error), allow_retries=False) from None
+        if project.settings.dagster.executor == "celery":  # the way back to `marq run`
+            yield dg.ExpectationResult(result.ok, RESULT_LABEL, metadata={"result": RESULT.dump_json(result).decode()})
         for warning in (warning for load in result.loads for warning in load.warnings):
             context.log.warning(scrub(warning))
         if result.error:

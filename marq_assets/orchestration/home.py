@@ -1,13 +1,14 @@
 """Dagster's home in .marq/, set up from marq.toml."""
 
 import os
+from importlib.util import find_spec
 from typing import Any
 
 import dagster as dg
 import yaml
 from filelock import FileLock
 
-from marq_assets.project.errors import ProjectError
+from marq_assets.project.errors import MarqError, ProjectError
 from marq_assets.project.project import Project
 
 LOCATION = "marq"
@@ -28,6 +29,7 @@ def prepare_home(project: Project) -> None:
         raise ProjectError(f"marq keeps Dagster's records in {project.home}, and cannot write there: {error}") from None
     os.environ.update(DAGSTER_HOME=str(project.home), MARQ_PROJECT=str(project.root))
     if url := project.settings.dagster.storage:
+        require_cluster_extra("dagster_postgres")
         # Dagster's NOTIFY is a syntax error to psycopg 3, which SQLAlchemy would otherwise choose.
         address = project.environment.expand_url(url).partition("://")[2]
         os.environ[_STORAGE_VARIABLE] = f"postgresql+psycopg2://{address}"
@@ -35,7 +37,24 @@ def prepare_home(project: Project) -> None:
 
 def open_instance(project: Project) -> dg.DagsterInstance:
     prepare_home(project)
-    return dg.DagsterInstance.from_config(str(project.home))
+    try:
+        instance = dg.DagsterInstance.from_config(str(project.home))
+        instance.get_runs(limit=1)  # storage connects on first use
+    except Exception as error:  # each kind of storage has errors of its own
+        cause = str(error.__cause__ or error).strip().partition("\n")[0]
+        raise MarqError(f"Dagster's records cannot be opened: {cause} They are in {_place(project)}.") from None
+    return instance
+
+
+def require_cluster_extra(module: str) -> None:
+    if not find_spec(module):
+        raise ProjectError('marq.toml: [dagster] needs more packages. Install marq with its extra, as "marq[cluster]".')
+
+
+def _place(project: Project) -> str:
+    if project.settings.dagster.storage:
+        return "the database that [dagster] `storage` names"
+    return f"{project.home}, which may be removed at the cost of the UI's past runs and its schedules' switches"
 
 
 def _settings(project: Project) -> dict[str, Any]:
@@ -50,6 +69,7 @@ def _settings(project: Project) -> dict[str, Any]:
     )
     return storage | {
         "telemetry": {"enabled": False},
+        "retention": {kind: {"purge_after_days": project.settings.keep_logs_days} for kind in ("schedule", "sensor")},
         "nux": {"enabled": False},
         "concurrency": {"pools": {"default_limit": 1, "granularity": "run"}},
         # The stock one takes over standard output, and with it the progress display.

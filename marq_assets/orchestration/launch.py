@@ -2,15 +2,21 @@
 
 from collections.abc import Collection
 from contextlib import suppress
+from uuid import uuid4
 
-from dagster._core.definitions.job_base import InMemoryJob
-from dagster._core.execution.api import execute_run
+import dagster as dg
+from dagster._core.definitions.job_base import IJob, InMemoryJob
+from dagster._core.definitions.reconstruct import ReconstructableJob, ReconstructableRepository
+from dagster._core.execution.api import execute_run_iterator
 from dagster._core.remote_origin import RegisteredCodeLocationOrigin, RemoteJobOrigin, RemoteRepositoryOrigin
 
 from marq_assets.engine import Engine, RunOptions, TableResult
 from marq_assets.engine.loader import Watcher
-from marq_assets.orchestration.graph import definitions_of
+from marq_assets.orchestration.alerts import ALERT_TAG, alert, causes_of, has_alerts
+from marq_assets.orchestration.assets import RESULT
+from marq_assets.orchestration.graph import bare_definitions
 from marq_assets.orchestration.home import LOCATION, open_instance
+from marq_assets.orchestration.liveness import fail_killed_runs
 from marq_assets.orchestration.naming import FULL, INCREMENTAL, key_of
 from marq_assets.orchestration.partitions import tags_of
 from marq_assets.orchestration.resources import NOW_TAG, config_of
@@ -41,6 +47,12 @@ class _Collector(Watcher):
         self.results[result.table] = result
         self._watcher.finished(result)
 
+    def follow(self, event: dg.DagsterEvent) -> None:
+        """A worker's results come back as events."""
+        if event.event_type is dg.DagsterEventType.STEP_EXPECTATION_RESULT:
+            told = event.step_expectation_result_data.expectation_result.metadata["result"]
+            self.finished(RESULT.validate_json(str(told.value)))
+
 
 def launch(project: Project, options: RunOptions, names: Collection[TableName], watcher: Watcher) -> list[TableResult]:
     """A result for each table, in load order. Raises what stops the run as a whole."""
@@ -50,21 +62,40 @@ def launch(project: Project, options: RunOptions, names: Collection[TableName], 
         # Refused here, it leaves no failed run behind. The run asks again once it has its turn.
         with suppress(WarehouseBusyError), Engine.open(project, read_only=True, on_wait=None) as engine:
             engine.refuse_time(options.now, names)
-    collector = _Collector(watcher)
-    job = definitions_of(project, collector).resolve_job_def(FULL if options.full else INCREMENTAL)
+    collector, run_id = _Collector(watcher), str(uuid4())
+    name = FULL if options.full else INCREMENTAL
+    job = bare_definitions(project, name, collector).resolve_job_def(name)
+    selection = set(map(key_of, names)) if len(names) < len(project.tables) else None
     repository = RemoteRepositoryOrigin(RegisteredCodeLocationOrigin(LOCATION), "__repository__")
     with open_instance(project) as instance:
+        fail_killed_runs(project, instance, watcher.waiting)
         run = instance.create_run_for_job(
             job,
+            run_id=run_id,
             run_config=config_of(options) | _QUIET,
-            tags=tags,
-            asset_selection=set(map(key_of, names)) if len(names) < len(project.tables) else None,
-            remote_job_origin=RemoteJobOrigin(repository, job.name),
+            tags=tags | ({ALERT_TAG: run_id} if has_alerts(project) else {}),
+            asset_selection=selection,
+            remote_job_origin=RemoteJobOrigin(repository, name),
         )
-        outcome = execute_run(InMemoryJob(job), run, instance)
-    results = [collector.results[name] for name in project.tables if name in collector.results]
-    if collector.error and len(results) < len(names):
-        raise collector.error
-    if not outcome.success and (len(results) < len(names) or all(result.ok for result in results)):
-        raise MarqError(str(next(e for e in outcome.all_events if e.is_failure)))
-    return results
+        for event in execute_run_iterator(_executable(project, job), run, instance):
+            collector.follow(event)
+        results = [collector.results.get(name) for name in project.tables if name in names]
+        if (ended := instance.get_run_by_id(run_id)) and ended.is_success:
+            return list(filter(None, results))
+        alert(project, instance, run, watcher.waiting)
+        if collector.error and not all(results):
+            raise collector.error
+        if all(result.ok for result in results if result):
+            raise MarqError("\n".join(causes_of(instance, run_id)) or "The run was cancelled.")
+    return [collector.results.get(name) or _not_run(name) for name in project.tables if name in names]
+
+
+def _executable(project: Project, job: dg.JobDefinition) -> IJob:
+    """A worker builds the job anew, from its own copy of the project."""
+    if project.settings.dagster.executor == "local":
+        return InMemoryJob(job)
+    return ReconstructableJob(ReconstructableRepository.for_module("marq_assets.definitions", "defs"), job.name)
+
+
+def _not_run(name: TableName) -> TableResult:
+    return TableResult(name, [], error=f"{name}: Not run.", held_back=True)

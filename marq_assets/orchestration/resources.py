@@ -11,8 +11,9 @@ from pydantic import Field
 
 from marq_assets.engine import RunOptions, TableResult
 from marq_assets.engine.loader import Loader, Watcher, beginning
-from marq_assets.orchestration.naming import FULL, source_resource, step_of
+from marq_assets.orchestration.naming import FULL, VERSION_TAG, source_resource, step_of, version_of
 from marq_assets.orchestration.partitions import years_of
+from marq_assets.project.errors import ProjectError
 from marq_assets.project.names import TableName
 from marq_assets.project.project import Project
 from marq_assets.project.secrets import scrub
@@ -62,6 +63,10 @@ class Loads:
 
     def _start(self, context: dg.AssetExecutionContext) -> Loader:
         project, run = self._project, context.run
+        if project.settings.dagster.executor == "celery" and run.tags.get(
+            VERSION_TAG, version_of(project)
+        ) != version_of(project):
+            raise ProjectError("This worker has other table files than the run. Give it the same, and restart it.")
         steps = set(context.get_step_execution_context().execution_plan.step_keys_to_execute)
         names = [name for name in project.tables if step_of(name) in steps]
         options = RunOptions(years_of(project, run.tags), **self._options.model_dump())

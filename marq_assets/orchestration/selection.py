@@ -6,7 +6,7 @@ import warnings
 import dagster as dg
 from dagster._check import CheckError
 
-from marq_assets.orchestration.graph import definitions_of
+from marq_assets.orchestration.graph import bare_definitions
 from marq_assets.orchestration.naming import table_of
 from marq_assets.project.errors import ProjectError
 from marq_assets.project.names import TableName
@@ -32,7 +32,7 @@ def _by_dagster(project: Project, selection: str) -> set[TableName]:
     if bare := re.fullmatch(rf"([*+]*)({_NAME.pattern})([*+]*)", selection.strip()):
         name = project.table(bare[2]).name
         selection = f"{bare[1]}{name.schema}/{name.table}{bare[3]}"
-    graph = definitions_of(project).resolve_asset_graph()
+    graph = bare_definitions(project).resolve_asset_graph()
     try:
         with warnings.catch_warnings(action="ignore", category=dg.BetaWarning):
             return set(map(table_of, dg.AssetSelection.from_string(selection).resolve(graph)))

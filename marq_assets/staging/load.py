@@ -188,6 +188,9 @@ class SourceLoad:
     def _remove_repeats(self) -> None:
         held = Layout.stored(self.table, self._stock.state)
         with self.warehouse.transaction():
+            # Only an insert by hand leaves these NULL.
+            self.warehouse.delete(relation(self.table.name), "stage_source is null")
+            self.warehouse.update(relation(self.table.name), {"stage_deleteflag": "0"}, "stage_deleteflag is null")
             self.warehouse.remove_repeats(relation(self.table.name), held.staged, [*held.key, SOURCE], "stage_created")
 
     def _prepare_landing(self, layout: Layout) -> None:

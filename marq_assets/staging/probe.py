@@ -32,16 +32,17 @@ class Probe:
     gone: int = 0
     years: tuple[int, ...] = ()  # of the rows that are gone; 0 for those with none
     identity: str = ""  # the same until other keys are gone, or the table changes
+    conclusive: bool = True  # false where nothing was compared
 
 
 def probe_deletes(warehouse: Warehouse, table: StagedTable, state: TableState | None, source: Source) -> Probe:
     reads = state.sources[source.name].years.values() if state and source.name in state.sources else []
     if not state or not reads:
-        return Probe("never loaded")
+        return Probe("never loaded", conclusive=False)
     with warehouse.workspace(), source.read(table) as reader:
         layout = Layout.following(table, state, reader.columns, empty=False)
         if {read.shape for read in reads} != {shape_of(layout, reader, hashes_for(table, reader))}:
-            return Probe("changed shape since its last load")
+            return Probe("changed shape since its last load", conclusive=False)
         scope = Scope(warehouse, layout, source.name, ALL_YEARS)
         compared, doubted, present = _doubts(scope, reader, state.rows)
         if not doubted:

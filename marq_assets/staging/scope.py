@@ -41,7 +41,7 @@ class Scope:
 
     def wanted(self, alias: str) -> str:
         """Of a row just read."""
-        return f"{self.in_years(alias)} and {alias}.{MATCHES} = 1"
+        return f"{self.in_years(alias)} and coalesce({alias}.{MATCHES}, 1) = 1"  # NULL in a row put in by hand
 
     def stored(self, alias: str) -> str:
         """Of a staged row. Under another shape, `where` may have been another too."""

@@ -1,0 +1,71 @@
+"""What the UI tells about a table before it is ever loaded."""
+
+import re
+import warnings
+from datetime import timedelta
+from typing import Any
+
+import dagster as dg
+
+from marq_assets.orchestration.lineage import column_lineage
+from marq_assets.orchestration.naming import key_of
+from marq_assets.project.project import Project
+from marq_assets.project.tables import StagedTable, Table
+from marq_assets.warehouses import warehouse_dialect
+
+_ICONS = {"duckdb": "duckdb", "postgres": "postgres", "tsql": "sqlserver"}
+
+
+def bare_spec(table: Table, years: dg.PartitionsDefinition) -> dg.AssetSpec:
+    """All that a run needs."""
+    return dg.AssetSpec(key_of(table.name), **_essentials(table, years))
+
+
+def described_spec(project: Project, table: Table, years: dg.PartitionsDefinition) -> dg.AssetSpec:
+    systems = table.header.source if isinstance(table, StagedTable) else ()
+    with warnings.catch_warnings(action="ignore", category=dg.BetaWarning):
+        return dg.AssetSpec(
+            key_of(table.name),
+            description=_description(table),
+            owners=[table.header.owner] if table.header.owner else None,
+            kinds={_ICONS[warehouse_dialect(project)], table.kind},
+            tags={"layer": table.kind}
+            | ({"system": re.sub(r"[^A-Za-z0-9_.-]", "_", systems[0])[:63]} if systems else {}),
+            metadata=_metadata(project, table),
+            freshness_policy=dg.FreshnessPolicy.time_window(timedelta(hours=project.settings.fresh_hours)),
+            **_essentials(table, years),
+        )
+
+
+def _essentials(table: Table, years: dg.PartitionsDefinition) -> dict[str, Any]:
+    deps = list(map(key_of, sorted(table.upstream)))
+    return {"deps": deps, "partitions_def": years, "group_name": table.name.schema, "code_version": table.version}
+
+
+def _description(table: Table) -> str:
+    fence = "`" * max([3, *(len(ticks) + 1 for ticks in re.findall("`+", table.sql))])
+    return f"{table.header.description or f'A {table.kind}.'}\n\n{fence}sql\n{table.sql.strip()}\n{fence}"
+
+
+def _metadata(project: Project, table: Table) -> dict[str, Any]:
+    file = dg.LocalFileCodeReference(file_path=str(table.path), line_number=1, label=table.file)
+    metadata: dict[str, Any] = {
+        "dagster/table_name": str(table.name),
+        "dagster/code_references": dg.CodeReferencesMetadataValue(code_references=[file]),
+    }
+    if table.kind != "procedure":
+        # Types are known once the table is loaded, and each load reports them.
+        columns = [dg.TableColumn(name, "", table.comments.get(name)) for name in table.columns]
+        metadata["dagster/column_schema"] = dg.TableSchema(columns)
+    if lineage := column_lineage(project, table):
+        metadata["dagster/column_lineage"] = dg.TableColumnLineage(
+            {
+                name: [dg.TableColumnDep(key_of(up), column) for up, column in sorted(read)]
+                for name, read in lineage.items()
+                if read
+            }
+        )
+    settings = {"key": ", ".join(table.key), "year": table.year, "file": table.file}
+    if isinstance(table, StagedTable):
+        settings |= {"sources": ", ".join(project.sources_of(table)), "compare": table.header.compare}
+    return metadata | {name: value for name, value in settings.items() if value}

@@ -1,0 +1,40 @@
+"""Dagster's in-process executor, or Celery's, as marq.toml chooses."""
+
+from collections.abc import Iterator
+
+import dagster as dg
+from dagster._core.execution.context.system import PlanOrchestrationContext
+from dagster._core.execution.plan.plan import ExecutionPlan
+from dagster._core.execution.retries import RetryMode
+from dagster._core.executor.in_process import InProcessExecutor
+
+from marq_assets.orchestration.home import require_cluster_extra
+from marq_assets.orchestration.liveness import alive
+from marq_assets.project.errors import ProjectError
+from marq_assets.project.project import Project
+from marq_assets.warehouses import is_embedded
+
+
+class _InProcess(InProcessExecutor):
+    def __init__(self, project: Project) -> None:
+        super().__init__(RetryMode.DISABLED)  # the engine tries a source again itself
+        self._project = project
+
+    def execute(
+        self, plan_context: PlanOrchestrationContext, execution_plan: ExecutionPlan
+    ) -> Iterator[dg.DagsterEvent]:
+        with alive(self._project, plan_context.run_id):
+            yield from super().execute(plan_context, execution_plan)
+
+
+def executor_of(project: Project) -> dg.ExecutorDefinition:
+    if project.settings.dagster.executor == "local":
+        return dg.ExecutorDefinition("local", executor_creation_fn=lambda _: _InProcess(project))
+    if is_embedded(project):
+        raise ProjectError(
+            'marq.toml: executor = "celery" needs a warehouse that all workers reach, not a DuckDB file.'
+        )
+    require_cluster_extra("dagster_celery")
+    from marq_assets.orchestration.cluster import OnWorkers
+
+    return dg.ExecutorDefinition("celery", executor_creation_fn=lambda _: OnWorkers(project))
