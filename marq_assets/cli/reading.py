@@ -1,8 +1,8 @@
-"""Looking into the warehouse: sql, history, diff and render."""
+"""Looking into the warehouse: sql, history and render."""
 
 import re
 import sys
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Mapping
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime
 from enum import StrEnum
@@ -12,9 +12,19 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from marq_assets.cli.common import ProjectOption, examples
-from marq_assets.cli.output import as_text, complain, is_terminal, print_table, printable, to_json, warn
-from marq_assets.project.errors import ProjectError
+from marq_assets.cli.common import JsonOption, ProjectOption, examples, open_project
+from marq_assets.cli.output import (
+    as_text,
+    complain,
+    is_terminal,
+    print_json,
+    print_table,
+    printable,
+    say,
+    to_json,
+    warn,
+)
+from marq_assets.project.errors import MarqError, ProjectError
 
 if TYPE_CHECKING:
     from marq_assets.warehouses.base import Row, Warehouse
@@ -44,7 +54,7 @@ def tell_of_waiting(text: str) -> None:
 
 
 @contextmanager
-def _reading(folder: Path | None) -> Iterator["Warehouse"]:
+def reading_warehouse(folder: Path | None) -> Iterator["Warehouse"]:
     """Reads marq.toml alone: that is quicker, and works while a table's file is half written."""
     from marq_assets.project.loader import project_root
     from marq_assets.project.project import Project
@@ -102,7 +112,7 @@ def _answer(folder: Path | None, text: str, as_of: datetime | None) -> Generator
     """The names, then the rows. As a generator it keeps a closed pipe from being taken for the warehouse's fault."""
     from marq_assets.reporting.query import answer
 
-    with _reading(folder) as warehouse, answer(warehouse, text, as_of, warn) as result:
+    with reading_warehouse(folder) as warehouse, answer(warehouse, text, as_of, warn) as result:
         yield tuple(result.names)
         yield from result.rows
 
@@ -135,3 +145,80 @@ def _csv_lines(rows: Iterator["Row"], spreadsheet: bool) -> Iterator[str]:
         return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
 
     return (",".join(map(spelled, row)) + "\n" for row in rows)
+
+
+def shown(value: object) -> str:
+    return "NULL" if value is None else repr(value) if isinstance(value, str) else as_text(value)
+
+
+def shown_key(key: Mapping[str, object]) -> str:
+    return ", ".join(f"{name} = {shown(value)}" for name, value in key.items())
+
+
+@commands.command(
+    epilog=examples(
+        "marq history ps.ps_job 100245 0 2024-07-01 0",
+        "marq history ps.ps_job 100245            every row whose key starts so",
+        "marq history ps.ps_job effdt=2024-07-01 emplid=100245",
+    ),
+    context_settings={"ignore_unknown_options": True},  # a key may be negative
+)
+def history(
+    table: Annotated[str, typer.Argument(metavar="TABLE", help="A staged table.")],
+    key: Annotated[list[str], typer.Argument(metavar="KEY...", help="Values in the key's order; NULL for none.")],
+    source: Annotated[str | None, typer.Option(metavar="NAME", help="Only this source's row.")] = None,
+    as_json: JsonOption = False,
+    project: ProjectOption = None,
+) -> None:
+    """Show one staged row's versions, and what changed in each.
+
+    Exits 1 if marq has never seen the row.
+    """
+    from marq_assets.reporting import history as tracing
+
+    with reading_warehouse(project) as warehouse:
+        lives = tracing.history(warehouse, table, key, source)
+    if not lives:
+        raise MarqError(f"marq has never seen a row of {table} with that key. Keys match exactly, in case and blanks.")
+    if as_json:
+        return print_json(lives)
+    for number, life in enumerate(lives):
+        say(f"{chr(10) * bool(number)}{shown_key(life.key)}, from {life.source}", bold=True)
+        events: list[tuple[object, ...]] = []
+        for before, version in zip([None, *life.versions], life.versions, strict=False):
+            event = "first seen" if not before else "returned" if before.deleted_at else "changed"
+            first = (f"{name} = {shown(value)}" for name, value in version.values.items() if name not in life.key)
+            changes = (f"{name}: {shown(old)} -> {shown(new)}" for name, (old, new) in version.changes.items())
+            lines = list(changes if before else first) or [""]
+            events += [(version.valid_from, event, lines[0]), *((None, None, line) for line in lines[1:])]
+            events += [(version.deleted_at, "deleted", None)] if version.deleted_at else []
+        print_table(["load time (UTC)", "event", "values"], events)
+    return None
+
+
+@commands.command(epilog=examples("marq render ps.ps_job", "marq render dm.fact_payroll --dialect tsql"))
+def render(
+    table: Annotated[str, typer.Argument(metavar="TABLE")],
+    dialect: Annotated[
+        str | None,
+        typer.Option(metavar="D", help="duckdb, postgres, tsql or, for a source, oracle. Default: the project's own."),
+    ] = None,
+    typed: Annotated[
+        bool, typer.Option("--typed", help="Ask the warehouse for the types of a model's inputs, as a load does.")
+    ] = False,
+    project: ProjectOption = None,
+) -> None:
+    """Print the SQL that a load would run. Needs no server.
+
+    Only a server knows the columns' types, so a load may spell casts and hashes otherwise.
+    """
+    from marq_assets.ledger.state import stored_states
+    from marq_assets.reporting import render as rendering
+
+    opened, states = open_project(project), {}
+    if typed:
+        with reading_warehouse(project) as warehouse:
+            states = stored_states(warehouse)
+    for title, statement in rendering.render(opened, opened.table(table), dialect, states).items():
+        ending = "\n;" if "--" in statement.strip().rpartition("\n")[2] else ";"
+        typer.echo(printable(f"-- {title}\n{statement.strip().removesuffix(';')}{ending}\n"))

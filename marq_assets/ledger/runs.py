@@ -15,6 +15,7 @@ from marq_assets.warehouses.base import Warehouse
 from marq_assets.warehouses.syntax import quoted
 
 SAMPLE_KEYS = 5
+REFUSED = "refused"  # the method of a load that a guard stopped, and will stop again
 
 
 @dataclass(frozen=True)

@@ -71,7 +71,20 @@ CHECK_RESULTS = _table(
     inputs=NAME,
     checked_at=TIMESTAMP,
 )
-LEDGER_TABLES = (TABLE_STATE, LOAD_LOG, ERROR_ROWS, DELETED_KEYS, CHECK_RESULTS, FORMAT)
+FREEZES = _table(
+    "freezes",
+    freeze_name=NAME,
+    table_name=NAME,
+    load_order=INTEGER,
+    key_columns=TEXT,
+    as_of=TIMESTAMP,
+    frozen_at=TIMESTAMP,
+    frozen_by=NAME,
+)
+ERASURES = _table(
+    "erasures", erased_at=TIMESTAMP, erased_by=NAME, column_name=NAME, stage_source=NAME, rows_erased=BIGINT
+)
+LEDGER_TABLES = (TABLE_STATE, LOAD_LOG, ERROR_ROWS, DELETED_KEYS, CHECK_RESULTS, FREEZES, ERASURES, FORMAT)
 
 
 def has_ledger(warehouse: Warehouse) -> bool:

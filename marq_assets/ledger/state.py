@@ -6,7 +6,7 @@ from datetime import date, datetime
 
 from pydantic import TypeAdapter
 
-from marq_assets.ledger.schema import TABLE_STATE
+from marq_assets.ledger.schema import TABLE_STATE, has_ledger
 from marq_assets.project.errors import TableError
 from marq_assets.project.names import TableName
 from marq_assets.project.types import Column
@@ -54,6 +54,7 @@ class TableState:
     key: tuple[str, ...] = ()
     columns: tuple[Column, ...] = ()  # a staged table's data, removed columns too; all of a model's
     selected: tuple[str, ...] = ()  # the columns that the SELECT last gave
+    first_loaded_at: datetime | None = None
     loaded_at: datetime | None = None
     changed_at: datetime | None = None  # the last load that changed what readers see
     traceable_after: datetime | None = None  # which rows changed is known only for later loads
@@ -90,11 +91,17 @@ def read_states(warehouse: Warehouse, names: Iterable[TableName] | None = None) 
     return {TableName.parse(name): _JSON.validate_json(state) for name, state in rows}
 
 
+def stored_states(warehouse: Warehouse) -> dict[TableName, TableState]:
+    """For a reader, which may find a warehouse that marq has never loaded."""
+    return read_states(warehouse) if has_ledger(warehouse) else {}
+
+
 def read_state(warehouse: Warehouse, name: TableName) -> TableState | None:
     return read_states(warehouse, [name]).get(name)
 
 
 def write_state(warehouse: Warehouse, name: TableName, state: TableState) -> None:
+    state = replace(state, first_loaded_at=state.first_loaded_at or state.loaded_at)
     text = _JSON.dump_json(state, exclude_defaults=True).decode()
     warehouse.delete(str(TABLE_STATE), f"table_name = {warehouse.sql.text(str(name))}")
     TABLE_STATE.append(warehouse, {"table_name": str(name), "state": text})

@@ -51,7 +51,8 @@ class DimensionBuilder(Builder):
 
     def remove_repeats(self, target: Target) -> int:
         members = f"{quoted(self.model.surrogate_key)} <> {UNKNOWN_MEMBER}"
-        removed = super().remove_repeats(target)
+        removed = self.warehouse.delete(target.table, f"{quoted(self.model.surrogate_key)} is null")
+        removed += super().remove_repeats(target)
         same = self.warehouse.match(target.table, self._version(target.columns)).on("t", "s")
         older = f"s.{members} and {quoted(self.model.surrogate_key, 's')} < {quoted(self.model.surrogate_key, 't')}"
         return removed + self.warehouse.delete(

@@ -68,8 +68,9 @@ def apply_layout(
             ) from None
         if not state.rows:
             warehouse.delete(relation(name), "1 = 1")
-        warehouse.drop(name.replaced_rows)
-        warehouse.create_table(name.replaced_rows, [*stored, REPLACED_AT])
+        if model.kind != "dimension" or not state.rows:  # a dimension's past outlives a change of columns
+            warehouse.drop(name.replaced_rows)
+        warehouse.reshape(name.replaced_rows, [*stored, REPLACED_AT], drop=True)
         state = replace(state, layout="")
     return replace(state, columns=stored, key=model.key)
 

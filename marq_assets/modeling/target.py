@@ -27,7 +27,7 @@ class Target:
     year: Column | None
     years: Years
     moment: datetime
-    keeps_replaced: bool  # for the models that read this one
+    keeps_replaced: bool  # for the models that read this one, and for freezes
     rows: int
     inserted: int = 0
     updated: int = 0

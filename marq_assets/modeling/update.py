@@ -64,7 +64,7 @@ class ModelUpdate:
             state = self._reshaped(state)
         builder = builder_for(self._warehouse, self._model, self._inputs, state)
         cursors = self._readers_cursors()
-        target = self._target(builder, keeps_replaced=bool(cursors))
+        target = self._target(builder, keeps_replaced=bool(cursors) or self._model.kind == "dimension")
         read = 0
         if slices and slices.count:
             try:
@@ -151,10 +151,12 @@ class ModelUpdate:
         return [moment for consumed in progress if (moment := consumed.changed_at.get(str(self._model.name)))]
 
     def _after_changes(self, state: TableState, target: Target, cursors: list[datetime]) -> TableState:
-        """Replaced rows are kept only as far back as some reader still needs them."""
+        """Replaced rows are kept only as far back as some reader still needs them; a dimension's, for freezes."""
         warehouse, moment = self._warehouse, self._run.time
         oldest = min(cursors) if cursors and self._traceable else moment
-        warehouse.delete(relation(self._name.replaced_rows), f"{REPLACED_AT.name} <= {warehouse.sql.literal(oldest)}")
+        if self._model.kind != "dimension":
+            spent = f"{REPLACED_AT.name} <= {warehouse.sql.literal(oldest)}"
+            warehouse.delete(relation(self._name.replaced_rows), spent)
         by_year = count_by_year(warehouse, target.table, target.year)
         if target.inserted + target.updated + target.deleted > target.rows // 10:
             warehouse.refresh_statistics(target.table)

@@ -59,7 +59,7 @@ class TableName:
 
     @property
     def replaced_rows(self) -> "TableName":
-        """A model's rows as they were, kept until the models that read it have caught up."""
+        """A model's rows as they were, kept until the models that read it have caught up. A dimension's stay."""
         digest = hashlib.sha256(str(self).encode()).hexdigest()[:7]
         return TableName(WORK_SCHEMA, f"{self.table}_{digest}")
 

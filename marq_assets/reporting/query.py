@@ -8,8 +8,7 @@ from datetime import datetime
 
 from sqlglot import exp
 
-from marq_assets.ledger.schema import has_ledger
-from marq_assets.ledger.state import TableState, read_states
+from marq_assets.ledger.state import TableState, stored_states
 from marq_assets.project.errors import ProjectError
 from marq_assets.project.names import TableName
 from marq_assets.project.queries import name_of, parse_statements, table_references
@@ -31,7 +30,7 @@ def answer(warehouse: Warehouse, text: str, as_of: datetime | None, warn: Callab
     """The query is in the warehouse's own dialect, and is sent as written but for the tables that `as_of` replaces."""
     query = _one_query(text, warehouse.sql.dialect)
     if as_of:
-        states = read_states(warehouse) if has_ledger(warehouse) else {}
+        states = stored_states(warehouse)
         text = _as_of(warehouse.sql, text, query, states, as_of, warn)
     try:
         with warehouse.select(text) as result:

@@ -1,0 +1,252 @@
+"""Proving the numbers: verify, diff, freeze, forget and report."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from marq_assets.cli.common import JsonOption, ProjectOption, examples, open_project
+from marq_assets.cli.output import complain, counted, print_json, print_table, say, warn
+from marq_assets.cli.reading import TIME_HELP, parse_time, reading_warehouse, shown, shown_key, tell_of_waiting
+from marq_assets.project.errors import ProjectError
+
+if TYPE_CHECKING:
+    from marq_assets.engine import Engine
+    from marq_assets.reporting.comparison import Comparison
+    from marq_assets.reporting.forget import Erasure
+
+commands = typer.Typer()
+SelectOption = Annotated[
+    list[str] | None, typer.Option(metavar="SEL", help="schema.table, or Dagster's selection syntax. Default: all.")
+]
+LimitOption = Annotated[int, typer.Option(min=1, metavar="N", help="The most keys to show of each kind, for a table.")]
+
+
+@contextmanager
+def _engine(folder: Path | None, *, read_only: bool) -> Iterator["Engine"]:
+    from marq_assets.engine import Engine
+
+    with Engine.open(open_project(folder), read_only=read_only, on_wait=tell_of_waiting) as engine:
+        yield engine
+
+
+@commands.command(epilog=examples("marq verify", "marq verify --select ps.ps_job --json"))
+def verify(
+    select: SelectOption = None, limit: LimitOption = 50, as_json: JsonOption = False, project: ProjectOption = None
+) -> None:
+    """Compare every table with its source or its SELECT, by value.
+
+    Changes nothing. Names each key and column that differs, and the command that repairs them. Exits 1 if any does.
+    """
+    from marq_assets.cli.running import _selected
+    from marq_assets.reporting import verify as verifying
+
+    verdicts = []
+    with _engine(project, read_only=True) as engine:
+        for verdict in verifying.verify(engine, _selected(engine.project, select), limit):
+            verdicts.append(verdict)
+            if not as_json:
+                found = verdict.comparison
+                told = filter(
+                    None,
+                    ("" if verdict.problem and not found.differences else _tally(found), verdict.problem, verdict.note),
+                )
+                status, color = ("ok", None) if verdict.ok else ("differs", "red")
+                say(f"{status:<8} {verdict.table} against {verdict.against}: {' '.join(told)}", color)
+                _print_differences(found, {"missing": "missing", "extra": "extra"}, "is {found}, should be {expected}")
+    tables, differing = {v.table for v in verdicts}, {v.table for v in verdicts if not v.ok}
+    repair = verifying.repair(engine.project, verdicts)
+    if as_json:
+        print_json(
+            {"ok": not differing, "repair": repair or None, "verdicts": [vars(v) | {"ok": v.ok} for v in verdicts]}
+        )
+    elif differing:
+        say(f"\n{len(differing):,} of {counted(len(tables), 'table')} failed.", "red")
+        say(f"A source that has changed since the last load differs too. To repair:\n\n  {repair}")
+    else:
+        say(f"\nNo differences in {counted(len(tables), 'table')}.", "green")
+    raise typer.Exit(1 if differing else 0)
+
+
+def _tally(found: "Comparison") -> str:
+    counts = {"changed": found.changed, "missing": found.missing, "extra": found.extra}
+    return ", ".join([counted(found.rows, "row"), *(f"{rows:,} {kind}" for kind, rows in counts.items() if rows)]) + "."
+
+
+def _print_differences(found: "Comparison", sides: Mapping[str, str], change: str) -> None:
+    for sample in found.samples:
+        values = (
+            f"{name} " + change.format(expected=shown(a), found=shown(b)) for name, (a, b) in sample.values.items()
+        )
+        say(f"  {sides.get(sample.kind, sample.kind)}: {shown_key(sample.key)}" + "".join(f"; {v}" for v in values))
+    if found.differences > len(found.samples):
+        say(f"  ... and {found.differences - len(found.samples):,} more. Raise --limit to see them.")
+
+
+@commands.command(
+    epilog=examples(
+        "marq diff census_dm.fact_payroll dm.fact_payroll",
+        "marq diff legacy.job ps.ps_job --key emplid,empl_rcd,effdt,effseq --ignore lastupddttm",
+    )
+)
+def diff(
+    first: Annotated[str, typer.Argument(metavar="TABLE_A", help="Any table or view of the warehouse.")],
+    second: Annotated[str, typer.Argument(metavar="TABLE_B")],
+    key: Annotated[list[str] | None, typer.Option(metavar="COLS", help="Default: the key of either table.")] = None,
+    ignore: Annotated[list[str] | None, typer.Option(metavar="COLS", help="Columns to leave out.")] = None,
+    limit: LimitOption = 10,
+    as_json: JsonOption = False,
+    project: ProjectOption = None,
+) -> None:
+    """Show the rows and columns in which two tables differ.
+
+    Load times, hashes and rows flagged deleted are left out. Exits 1 if anything else differs.
+    """
+    from marq_assets.reporting import diff as comparing
+
+    with reading_warehouse(project) as warehouse:
+        result = comparing.diff(warehouse, first, second, _names(key), _names(ignore), limit)
+    found = result.comparison
+    if as_json:
+        print_json({"same": result.is_same, **vars(result)})
+        raise typer.Exit(0 if result.is_same else 1)
+    say(f"Compared by {', '.join(result.key)}." if result.key else "No key is known, so whole rows were compared.")
+    for table, names in ((first, result.columns_only_in_first), (second, result.columns_only_in_second)):
+        if names:
+            say(f"Columns only in {table}: {', '.join(names)}. --ignore leaves them out.", "yellow")
+    if not found.differences:
+        say(f"No differences in {counted(found.rows, 'row')}.", "green")
+        raise typer.Exit(0 if result.is_same else 1)
+    sides = {"missing": f"only in {first}", "extra": f"only in {second}"}
+    counts = [("same", found.rows - found.missing - found.changed), ("changed", found.changed)]
+    say()
+    print_table(["rows", "count"], [*counts, (sides["missing"], found.missing), (sides["extra"], found.extra)])
+    if found.columns:
+        say()
+        print_table(["column", "rows changed"], found.columns.items())
+    say()
+    _print_differences(found, sides, "{expected} -> {found}")
+    raise typer.Exit(1)
+
+
+def _names(lists: list[str] | None) -> list[str]:
+    return [name.strip().lower() for text in lists or () for name in text.split(",") if name.strip()]
+
+
+@commands.command(
+    epilog=examples(
+        "marq freeze census_2025 --as-of 2025-11-01T23:59-06:00", "marq freeze --list", "marq freeze census_2025 --drop"
+    )
+)
+def freeze(
+    name: Annotated[str | None, typer.Argument(metavar="NAME", help="Its schemas are NAME_<schema>.")] = None,
+    as_of: Annotated[str | None, typer.Option(metavar="TIME", help=TIME_HELP)] = None,
+    select: SelectOption = None,
+    listing: Annotated[bool, typer.Option("--list", help="List the freezes.")] = False,
+    drop: Annotated[bool, typer.Option("--drop", help="Drop the freeze NAME.")] = False,
+    as_json: JsonOption = False,
+    project: ProjectOption = None,
+) -> None:
+    """Build today's models from the rows known at a time.
+
+    No later run changes a freeze.
+    """
+    from marq_assets.cli.running import _selected
+    from marq_assets.reporting import freeze as freezing
+
+    if [as_of is not None, listing, drop].count(True) != 1 or listing == (name is not None):
+        raise ProjectError("Give one of: NAME --as-of TIME, NAME --drop, or --list.")
+    if name is None:
+        _list_freezes(project, as_json)
+    elif as_of is None:
+        with _engine(project, read_only=False) as engine:
+            dropped = freezing.drop_freeze(engine.warehouse, name)
+        print_json(dropped) if as_json else say(f"Dropped the freeze {name}, with {counted(len(dropped), 'table')}.")
+    else:
+        moment = parse_time(as_of)
+        with _engine(project, read_only=False) as engine:
+            rows = freezing.freeze(engine, name, moment, _selected(engine.project, select))
+        if as_json:
+            return print_json({"freeze": name.lower(), "as_of": moment, "rows": rows})
+        print_table(["table", "rows"], [(table, "view" if count is None else count) for table, count in rows.items()])
+        say(f"\nFroze these as of {moment} UTC, with current_date {engine.project.date_of(moment)}.", "green")
+    return None
+
+
+def _list_freezes(project: Path | None, as_json: bool) -> None:
+    from collections import Counter
+
+    from marq_assets.ledger.freezes import frozen_tables
+
+    with reading_warehouse(project) as warehouse:
+        counts = Counter((f.freeze, f.as_of, f.frozen_at, f.frozen_by) for f in frozen_tables(warehouse))
+    headings, rows = ["freeze", "as_of", "frozen_at", "frozen_by", "tables"], [(*row, n) for row, n in counts.items()]
+    if as_json:
+        print_json([dict(zip(headings, row, strict=True)) for row in rows])
+    else:
+        print_table(headings, rows) if rows else say("There are no freezes.")
+
+
+@commands.command(
+    epilog=examples(
+        "marq forget --column emplid 100245                            show what would go",
+        "marq forget --column emplid 100245 --also supervisor_id --yes",
+    )
+)
+def forget(
+    value: Annotated[str, typer.Argument(metavar="VALUE", help="Matched exactly.")],
+    column: Annotated[str, typer.Option(metavar="COL", help="The column that says whose a row is.")],
+    source: Annotated[str | None, typer.Option(metavar="NAME", help="Only this source's person.")] = None,
+    also: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLS", help="Columns to blank, where others' past rows name the person."),
+    ] = None,
+    yes: Annotated[bool, typer.Option("--yes", help="Erase. There is no undo.")] = False,
+    as_json: JsonOption = False,
+    project: ProjectOption = None,
+) -> None:
+    """Erase one person from everything that marq stores.
+
+    Without --yes it only shows what it would erase.
+    """
+    from marq_assets.reporting import forget as forgetting
+    from marq_assets.reporting.erasure import Person
+
+    with _engine(project, read_only=not yes) as engine:
+        erasure = forgetting.forget(engine, Person(column, value, source, _names(also)), act=yes)
+    print_json(erasure) if as_json else _print_erasure(erasure)
+    raise typer.Exit(1 if erasure.errors else 0)
+
+
+def _print_erasure(erasure: "Erasure") -> None:
+    if not erasure.erased:
+        say("marq stores no rows of this person.")
+    else:
+        parts = ((found.table, found.column or "whole rows", found.rows) for found in erasure.erased)
+        print_table(["table", "erased" if erasure.done else "to erase", "rows"], parts)
+    if erasure.remains:
+        say("\nThe same value stays in these columns. Live rows follow their source; --also blanks it in past ones.\n")
+        print_table(["table", "column", "rows"], ((found.table, found.column, found.rows) for found in erasure.remains))
+    if erasure.erased and erasure.done:
+        say("\nErased, and recorded in etl.erasures without the value.", "green")
+        say("Backups, copies of exports and Dagster's run logs are not erased: see docs/proving.md.")
+    elif erasure.erased:
+        say("\nNothing was changed. Add --yes to erase these.", "yellow")
+    for warning in erasure.warnings:
+        warn(warning)
+    for error in erasure.errors:
+        complain(f"The rows are erased, but this is left for the next run to rebuild. {error}")
+
+
+@commands.command(epilog=examples("marq report", "marq report --out /srv/www/warehouse.html"))
+def report(
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="Default: report.html in the project.")] = None,
+    project: ProjectOption = None,
+) -> None:
+    """Write one HTML page of charts, which needs no network."""
+    from marq_assets.reporting.report import write_report
+
+    with _engine(project, read_only=True) as engine:
+        say(str(write_report(engine, out or engine.project.root / "report.html")))

@@ -1,0 +1,83 @@
+"""Where the ledger quotes a person: error rows, deleted keys, the load log's messages and the checks' samples."""
+
+import json
+import re
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from decimal import Decimal, InvalidOperation
+
+import polars as pl
+
+from marq_assets.ledger.schema import CHECK_RESULTS, DELETED_KEYS, ERROR_ROWS, LOAD_LOG, LedgerTable
+from marq_assets.project.names import TableName
+from marq_assets.project.types import TEXT, Column
+from marq_assets.warehouses.base import Warehouse
+
+_ERASED = "Erased by marq forget, since it quoted the person."
+_QUOTED = Column("quoted", TEXT)
+
+
+@dataclass(frozen=True)
+class Cut:
+    """Rows to delete; or, with `values`, to set those columns in. `where` knows the table as `t`."""
+
+    table: TableName
+    where: str
+    values: Mapping[str, str] | None = None
+
+
+@dataclass(frozen=True)
+class Quotations:
+    warehouse: Warehouse
+    column: str
+    value: str
+    source: str | None
+    numeric: bool  # so a file may have spelled it with leading zeros
+
+    def cuts(self) -> Iterator[Cut]:
+        text = self.warehouse.sql.text
+        yield from self._cut(ERROR_ROWS, "row_data", self._is_in_row)
+        yield from self._cut(ERROR_ROWS, "row_key", self._is_in_row)
+        yield from self._cut(DELETED_KEYS, "row_key", self._is_in_row)
+        yield from self._cut(LOAD_LOG, "message", self._is_in_message, {"message": text(_ERASED)})
+        yield from self._cut(CHECK_RESULTS, "message", self._is_in_message, {"message": text(_ERASED)})
+        yield from self._cut(CHECK_RESULTS, "sample", self._is_in_sample, {"sample": text("[]")})
+
+    def _cut(
+        self, table: LedgerTable, column: str, quotes: Callable[[str], bool], values: Mapping[str, str] | None = None
+    ) -> Iterator[Cut]:
+        warehouse, ours = self.warehouse, f"{column} is not null"
+        if self.source and any(c.name == "stage_source" for c in table.columns):
+            ours += f" and (stage_source is null or stage_source = {warehouse.sql.text(self.source)})"
+        with warehouse.select(f"select {column} from {table} where {ours}") as result:
+            found = {text for (text,) in result.rows if quotes(text)}
+        if found:
+            texts = warehouse.scratch_of([_QUOTED], [pl.DataFrame({_QUOTED.name: sorted(found)})])
+            yield Cut(
+                table.name, f"{ours} and {warehouse.match(texts, [_QUOTED]).found_in(texts, 't', [column])}", values
+            )
+
+    def _is_in_row(self, text: str) -> bool:
+        """By its column. A line whose cells have slipped has no columns, so there any cell counts."""
+        try:
+            row = json.loads(text, parse_float=Decimal)
+        except ValueError:
+            return self._is_in_message(text)
+        slipped = [cell for cells in row.values() if isinstance(cells, list) for cell in cells]
+        return any(map(self._is_it, [row.get(self.column), *slipped]))
+
+    def _is_in_sample(self, text: str) -> bool:
+        return any(self._is_it(cell) for row in json.loads(text) for cell in row.values())
+
+    def _is_in_message(self, text: str) -> bool:
+        """In quotes or after =, so that erasing person 7 leaves `7 row(s) offend` alone."""
+        spellings = "|".join(map(re.escape, {self.value, repr(self.value)[1:-1]}))
+        return bool(re.search(rf"""(['"`])({spellings})\1|= ?\(?({spellings})(?![\w-])""", text))
+
+    def _is_it(self, cell: object) -> bool:
+        try:
+            return cell is not None and (
+                str(cell) == self.value or (self.numeric and Decimal(str(cell)) == Decimal(self.value))
+            )
+        except InvalidOperation:
+            return False
