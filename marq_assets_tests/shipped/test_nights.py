@@ -1,0 +1,97 @@
+"""The shipped tables over the simulated university."""
+
+import csv
+from datetime import datetime, time
+
+import pytest
+
+from marq_assets.demo import university
+from marq_assets_tests.shipped.proofs import (
+    assert_keys_in_force,
+    assert_same_contents,
+    assert_true_to_sources,
+    recomputed_whole,
+    warnings,
+)
+from marq_assets_tests.shipped.sites import FOUNDED, University
+
+DELIBERATE = {("ifs.dim_project_bi", "source_present"), ("dm.w_wrkfc_evt_month_f", "one_primary_job")}
+
+
+def assert_cheap(night, day):
+    may_be_whole = {"dw.reporting_month", *["dm.w_wrkfc_evt_month_f"] * (day.day == 1)}
+    for table, why in recomputed_whole(night).items():
+        # A department's `current_descr` changes on every version when a future name comes into force.
+        assert table in may_be_whole or (table == "dm.dim_department" and "came into force" in why), (day, table, why)
+
+
+def play(site, nights):
+    for _ in range(nights):
+        day = university.play_night(site.root).day
+        night = site.tonight()
+        assert_true_to_sources(site)
+        assert_cheap(night, day)
+        assert {name for _, name in warnings(night) - DELIBERATE} <= {"unknown_members"}
+        assert night.load("dm.w_wrkfc_evt_f").method == "slices"
+    assert_keys_in_force(site)
+
+
+def rebuilt(site):
+    fresh = University(site.root, warehouse="duckdb:///rebuilt.duckdb")
+    fresh.tonight()
+    return fresh
+
+
+def test_the_first_load_is_true_to_the_sources(first_load):
+    site, night = first_load
+    assert_true_to_sources(site)
+    assert_keys_in_force(site)
+    assert warnings(night) <= DELIBERATE
+
+
+@pytest.mark.parametrize("nights", [2, pytest.param(30, marks=pytest.mark.slow)])
+def test_each_night_is_cheap_and_true_to_the_sources_and_the_last_equals_a_rebuild(loaded, nights):
+    play(loaded, nights)
+    assert_same_contents(loaded, rebuilt(loaded))
+
+
+@pytest.mark.slow
+def test_postgres_holds_the_same_models_as_duckdb(postgres, tmp_path):
+    university.found(tmp_path, employees=150, seed=2, day=FOUNDED)
+    site = University(tmp_path, warehouse=postgres.new_database())
+    site.tonight()
+    play(site, 4)
+    assert_same_contents(site, rebuilt(site))
+
+
+@pytest.mark.slow
+def test_loading_year_by_year_equals_loading_at_once(first_load, tmp_path):
+    university.found(tmp_path, employees=80, seed=1, day=FOUNDED)
+    site = University(tmp_path)
+    for hour, years in enumerate([(site.first_year, 2022), 2023, 2024, 2025]):
+        site.run(years=years, now=datetime.combine(FOUNDED, time(hour)))
+    assert_same_contents(site, first_load[0])
+
+
+def test_a_new_day_alone_recomputes_only_the_people_whom_it_concerns(loaded):
+    models = [str(name) for name, table in loaded.project.tables.items() if table.kind != "stage"]
+    night = loaded.run(*models)
+    assert_cheap(night, loaded.now.date())
+    assert night.load("dm.w_wrkfc_evt_month_f").rows_read == 0
+    assert_true_to_sources(loaded)
+
+
+def test_feeds_are_written_to_files(first_load):
+    site, _ = first_load
+    for feed in ("door_access", "mentoring"):
+        with (site.root / "feeds" / f"{feed}.csv").open(encoding="utf-8", newline="") as file:
+            written = [(row["emplid"], row["role"], row["last_name"]) for row in csv.DictReader(file)]
+        assert sorted(written) == sorted(site.rows(f"select emplid, role, last_name from feed.{feed}")) != []
+
+
+def test_a_conditional_load_reads_only_the_companies_asked_for(first_load, loaded):
+    site = University(loaded.root, warehouse="duckdb:///other.duckdb")
+    site.settings += 'cost_center_companies = ["HSP"]\n'
+    site.tonight("ifs.dim_code_b_bi")
+    companies = "select distinct company from ifs.dim_code_b_bi order by company"
+    assert (site.rows(companies), first_load[0].rows(companies)) == ([("HSP",)], [("HSP",), ("UNV",)])

@@ -1,0 +1,285 @@
+"""In the place of a pyodbc connection to SQL Server: it checks each batch as T-SQL, then runs it on PostgreSQL.
+
+Text pads in comparisons, nvarchar(n) counts UTF-16 units, and indexes limit keys and hold their columns fast, as
+SQL Server documents. The types of expressions, the plans and the row locks stay PostgreSQL's.
+"""
+
+import re
+from collections import namedtuple
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from types import SimpleNamespace
+
+import psycopg
+import pyodbc
+from psycopg.sql import quote
+
+from marq_assets_tests.dialects.engines import ImitatedSqlServer
+from marq_assets_tests.scriptdom import parse_errors
+from marq_assets_tests.warehouses.tsql_rules import broken_rules
+
+URL = "mssql+pyodbc://marq:s3cret-word@stand-in.invalid/dw?driver=ODBC+Driver+18+for+SQL+Server"
+AS_WRITTEN = "/* a test's own SQL, for PostgreSQL */"
+Described = namedtuple("Described", "name system_type_name precision scale collation_name user_type_name")
+
+_QUOTED = re.compile(r"""\bN?'(?:[^']|'')*'|'(?:[^']|'')*'|"(?:[^"]|"")*\"""")
+_COUNTED = "\n;select rowcount_big()"
+_NAME = r'"(?:[^"]|"")*"'
+_TABLE = rf"{_NAME}\.{_NAME}"
+_SPELLINGS = (
+    (r"(?<![\w'])(\x01\d+\x02) collate \w+", r"\1::text collate \x03"),
+    (r"\bcollate \w+_BIN2", "collate \x03"),
+    (r"\bconvert\(nvarchar\(\w+\), ", "convert_("),
+    (r"\bnvarchar\(max\)", "bpchar"),
+    (r"\bnvarchar\((\d+)\)", r"public.nvarchar_\1"),
+    (r"\bvarbinary\(max\)", "bytea"),
+    (r"\b0x\b", "''"),
+    (r"\bdatetime2\b", "timestamp"),
+    (r"\bdatetimeoffset\b", "timestamptz"),
+    (r"\bbit\b", "boolean"),
+    (r"\bcount_big\(", "count("),
+    (r"\bdatepart\(", "DATEPART("),
+    (r"^select top \((\d+)\) (.*)", r"select \2 limit \1"),
+    (r"^(.*)select \* into #(\w+) ", r"create temporary table \2 as \1select * "),
+    (r"^create table #", "create temporary table "),
+    (r"^delete t from", "delete from"),
+    (r"^update t (set .*?) from (\S+ as t) cross join", r"update \2 \1 from"),
+    (r"^update t (set .*?) from (\S+ as t)", r"update \2 \1"),
+    (r"^update statistics", "analyze"),
+    (r"^if @@trancount > 0 ", ""),
+    (r"\bas with ", "as with recursive "),
+    (r"^with ", "with recursive "),
+    (r"\bnonclustered | with \(data_compression = \w+\) on \S+$", " "),
+    (r"#", ""),
+)
+_TYPES = {"boolean": "bit", "integer": "int", "double precision": "float", "bytea": "varbinary(max)"}
+_TYPES |= {"time": "time(6)", "timestamp": "datetime2(6)", "timestamp with time zone": "datetimeoffset(6)"}
+_TYPES |= dict.fromkeys(("text", "bpchar", "character"), "nvarchar(max)") | {"numeric": "decimal(38,10)"}
+_passed = set()
+_odbc_connect = pyodbc.connect
+
+
+class Server:
+    """One database. `batches` are those that passed the checks, and `faults` those that did not."""
+
+    def __init__(self, url):
+        self.url, self.batches, self.faults, self._lengths = url, [], [], set()
+        self.connection_class = Connection
+
+    @staticmethod
+    def prepare(url):
+        with ImitatedSqlServer(url).connection as connection:
+            connection.execute("drop schema x cascade")
+            connection.execute(Path(__file__).with_suffix(".sql").read_bytes())
+
+    def connect(self, *_, **__):
+        return self.connection_class(self)
+
+    def sql(self, statement):
+        with psycopg.connect(self.url, autocommit=True) as connection:
+            cursor = connection.execute(statement.encode())
+            return cursor.fetchall() if cursor.description else []
+
+    def check(self, batch):
+        shape = re.sub(r"\d+", "0", batch)
+        if shape not in _passed:
+            faults = parse_errors(batch)
+            if not faults and re.match(r"(?i)select|with|insert|update t|delete|create or alter", batch):
+                faults = list(broken_rules(batch))
+            if faults:
+                self.faults.append((faults, batch))
+                raise pyodbc.ProgrammingError("42000", " ".join(faults))
+            _passed.add(shape)
+        self.batches.append(batch)
+
+    def translated(self, batch):
+        """Quoted text is put aside meanwhile, so that no rule touches it."""
+        quoted = []
+
+        def aside(found):
+            quoted.append(_literal(found[0].removeprefix("N")) if found[0][0] != '"' else found[0])
+            return f"\x01{len(quoted) - 1}\x02" if found[0][0] != '"' else f'"q{len(quoted) - 1}"'
+
+        sql = _QUOTED.sub(aside, batch.replace("N'[', N'[[]'", "\x04"))
+        for length in set(re.findall(r"(?i)nvarchar\((\d+)\)", sql)) - self._lengths:
+            with suppress(psycopg.errors.DuplicateObject, psycopg.errors.UniqueViolation):
+                self.sql(f"create domain nvarchar_{length} as bpchar check (units(value) <= {length})")
+            self._lengths.add(length)
+        for pattern, replacement in _SPELLINGS:
+            sql = re.sub(pattern, replacement.replace(r"\x03", "\x03"), sql, flags=re.I | re.S)
+        sql = re.sub(r"\x01(\d+)\x02", r"'q\1'", sql).replace("\x03", '"C"').replace("\x04", "'[', '[[]'")
+        sql = re.sub(r"(?i)^(create temporary table \w+ as with) ", r"\1 recursive ", sql)
+        sql = _IMITATION.translated(sql)
+        return re.sub(r"""(['"])q(\d+)\1""", lambda found: quoted[int(found[2])], sql)
+
+
+_IMITATION = object.__new__(ImitatedSqlServer)  # for its spellings alone
+
+
+def _literal(text):
+    return re.sub(r"\\\r?\n", "", text)  # in T-SQL, a backslash continues a line
+
+
+class Connection:
+    def __init__(self, server):
+        self.server = server
+        self.link = self._open()
+        self.link.execute("set TimeZone = 'UTC'; set jit = off")
+
+    def _open(self):
+        return psycopg.connect(self.server.url, autocommit=True, prepare_threshold=None)
+
+    def add_output_converter(self, *_):
+        pass  # psycopg reads instants itself
+
+    def close(self):
+        self.link.close()
+
+    def cursor(self):
+        return _ArrayCursor(self)
+
+    def send(self, statement, sizes, rows):
+        target = statement.removeprefix("insert into ").rpartition(" values ")[0]
+        with self.link.cursor().copy(f"copy {target} from stdin") as copy:
+            for row in rows:
+                copy.write_row(row)
+
+    def execute(self, batch):
+        statement = batch.removesuffix(_COUNTED)
+        with _as_odbc_errors():
+            if statement.startswith(AS_WRITTEN):
+                cursor = self.link.execute(statement)
+            else:
+                self.server.check(batch)
+                cursor = self._special(statement) or self._run(statement)
+            if statement != batch:
+                return _Results([(max(cursor.rowcount, 0),)])
+            if isinstance(cursor, _Results):
+                return cursor
+            return _Results(cursor.fetchall(), cursor.description) if cursor.description else _Results([], None)
+
+    def _run(self, statement):
+        return self.link.execute(self.server.translated(statement))
+
+    def _special(self, statement):
+        """What has no spelling in PostgreSQL."""
+        for pattern, answer in {
+            r"set .*|alter index .*": lambda: None,
+            r"exec sys.sp_describe_first_result_set N'(.*)'": self._describe,
+            r".*sp_getapplock @Resource = N('.*?'), .*Mode = '(\w+)', @LockTimeout = (-1|0).*": self._lock,
+            r"exec sys.sp_releaseapplock @Resource = N('.*?'), .*": self._unlock,
+            rf"create or alter view ({_TABLE}) as (.*)": self._create_view,
+            rf"(alter table ({_TABLE}) (?:alter|drop) column ({_NAME})(.*))": self._alter,
+            rf"(drop (?:table|view) ({_TABLE}))": self._drop,
+            rf"drop index ({_NAME}) on ({_NAME})\..*": lambda index, schema: self._run(f"drop index {schema}.{index}"),
+            rf"(create index {_NAME} on ({_TABLE}) \((.*)\))": self._create_index,
+        }.items():
+            if found := re.fullmatch(pattern, statement, re.S):
+                rows = answer(*found.groups())
+                return _Results(rows) if isinstance(rows, list) else _Results([], None)
+        return None
+
+    def _describe(self, query):
+        query = _literal(query).replace("''", "'")
+        self.server.check(query)
+        self.link.execute(f"create temporary view described as {self.server.translated(query)}")
+        found = self.link.execute(
+            "select attname, format_type(atttypid, atttypmod), attcollation = (select oid from pg_collation "
+            "where collname = 'C') from pg_attribute where attrelid = 'described'::regclass order by attnum"
+        ).fetchall()
+        self.link.execute("drop view described")
+        return [_described(*row) for row in found]
+
+    def _lock(self, name, mode, timeout):
+        call = f"advisory_lock{'_shared' * (mode == 'Shared')}(hashtext({name}))"
+        taken = self.link.execute(f"select pg_{'try_' * (timeout == '0')}{call}").fetchone()[0]
+        return [(-1 if taken is False else 0,)]
+
+    def _unlock(self, name):
+        calls = f"pg_advisory_unlock(hashtext({name})) or pg_advisory_unlock_shared(hashtext({name}))"
+        assert self.link.execute(f"select {calls}").fetchone()[0], f"{name} was not held"
+
+    def _create_view(self, name, query):
+        query = self.server.translated(query)
+        self.link.execute(
+            f"drop view if exists {name} cascade; create view {name} as {query}; "
+            f"delete from sys.view_texts where name = {quote(name)}; "
+            f"insert into sys.view_texts (name, query) values ({quote(name)}, {quote(query)}); call sys.restore_views()"
+        )
+
+    def _alter(self, statement, table, column, type_):
+        used = f"object_id = object_id({quote(table)}) and quote_ident(name) = quote_ident({quote(column[1:-1])})"
+        indexed = f"select from sys.index_columns join sys.columns using (object_id, column_id) where {used}"
+        if self.link.execute(indexed).rowcount:
+            raise pyodbc.ProgrammingError("42000", f"An index is dependent on column {column}. (5074)")
+        if type_:
+            statement = f"alter table {table} alter column {column} type {type_.removesuffix(' null')}"
+        self._drop(statement, table)
+
+    def _drop(self, statement, table):
+        forget = f"delete from sys.view_texts where name = {quote(table)}"
+        sql = self.server.translated(statement)
+        self.link.execute(f"{forget}; call sys.drop_views_on({quote(table)}); {sql}; call sys.restore_views()")
+
+    def _create_index(self, statement, table, columns):
+        sizes = [
+            re.findall(r"var\w+\((\w+)\)", c.system_type_name) for c in self._describe(f"select {columns} from {table}")
+        ]
+        if ["max"] in sizes or sum(2 * int(size[0]) for size in sizes if size) > 1700:
+            raise pyodbc.ProgrammingError("42000", f"The key of the index is too long: {statement} (1919)")
+        self._run(statement)
+
+
+class OdbcConnection(Connection):
+    """Through pyodbc and PostgreSQL's ODBC driver."""
+
+    def _open(self):
+        place = psycopg.conninfo.conninfo_to_dict(self.server.url)
+        text = "Driver={{PostgreSQL Unicode}};Server={host};Port={port};Database={dbname};Uid={user};LFConversion=0"
+        return _odbc_connect(text.format(**place), autocommit=True)
+
+    def send(self, statement, sizes, rows):
+        cursor = self.link.cursor()
+        cursor.fast_executemany = True
+        cursor.setinputsizes(sizes)
+        cursor.executemany(statement, rows)
+
+
+def _described(name, type_, is_binary):
+    type_ = re.sub(r"^nvarchar_(\d+)", r"nvarchar(\1)", type_).replace("numeric(", "decimal(")
+    type_ = re.sub(r"(time\w*)\(6\)", r"\1", type_).removesuffix(" without time zone")
+    type_ = _TYPES.get(type_, type_)
+    digits = [*map(int, re.findall(r"\d+", type_)), 0, 0]
+    collation = "Latin1_General_100_BIN2" if is_binary else "SQL_Latin1_General_CP1_CI_AS"
+    return Described(name, type_, digits[0], digits[1], collation if "char" in type_ else None, None)
+
+
+class _Results(SimpleNamespace):
+    def __init__(self, rows, description=(("",),)):
+        super().__init__(fetchall=lambda: rows, description=description, nextset=bool, close=bool, rowcount=0)
+
+    def __iter__(self):
+        return iter(self.fetchall())
+
+
+class _ArrayCursor(_Results):
+    def __init__(self, connection):
+        super().__init__([], None)
+        self.connection = connection
+
+    def setinputsizes(self, sizes):
+        self.sizes = sizes
+
+    def executemany(self, statement, rows):
+        assert self.fast_executemany and isinstance(rows, list) and len(self.sizes) == len(rows[0])
+        self.connection.server.check(statement)
+        with _as_odbc_errors():
+            self.connection.send(self.connection.server.translated(statement), self.sizes, rows)
+
+
+@contextmanager
+def _as_odbc_errors():
+    try:
+        yield
+    except psycopg.Error as error:
+        raise pyodbc.Error(error.sqlstate, f"{error} (SQLExecDirectW)") from None

@@ -1,0 +1,75 @@
+-- What the stand-in needs in PostgreSQL, beside the functions that the tests of dialects imitate.
+
+-- nvarchar is bpchar, whose comparisons ignore blanks at the end. It must keep them when a function takes it as text.
+update pg_cast set castfunc = 0, castmethod = 'b' where castsource = 'bpchar'::regtype and casttarget = 'text'::regtype;
+
+create function units(a text) returns int language sql immutable
+return length(a) + length(regexp_replace(a collate "C", '[^\U00010000-\U0010ffff]', '', 'g'));
+create function datalength(a bytea) returns int language sql immutable return length(a);
+create function switchoffset(a timestamptz, minutes int) returns timestamp language sql return a at time zone 'UTC';
+create function string_escape(a text, rules text) returns text language sql
+return left(substr(to_json(a)::text, 2), -1);
+create function convert_(a bytea, style int) returns text language sql return upper(encode(a, 'hex'));
+create function convert_(a float8, style int) returns text language sql return a::text;
+create function convert_(a time, style int) returns text language sql return to_char(a, 'HH24:MI:SS.US');
+create function convert_(a timestamptz, style int) returns text language sql
+return to_char(a, 'YYYY-MM-DD HH24:MI:SS.US TZH:TZM');
+
+-- bit is boolean, which compares with numbers.
+create function is_bit(a boolean, b int) returns boolean language sql immutable return a::int = b;
+create function is_not_bit(a boolean, b int) returns boolean language sql immutable return a::int <> b;
+create operator = (leftarg = boolean, rightarg = int, function = is_bit);
+create operator <> (leftarg = boolean, rightarg = int, function = is_not_bit);
+
+create function object_id(name text, kind text default null) returns bigint language sql
+return (select c.oid::bigint from pg_class as c join pg_namespace as n on n.oid = c.relnamespace
+    where relname = (parse_ident(name))[2] and nspname = (parse_ident(name))[1]
+    and coalesce(kind = case relkind when 'r' then 'U' when 'v' then 'V' else '' end, true));
+create function schema_id(name text) returns bigint language sql
+return (select oid::bigint from pg_namespace where nspname = name);
+create function db_name() returns text language sql return current_database();
+create function quotename(a text) returns text language sql return '[' || a || ']';
+create function has_perms_by_name(a text, b text, c text) returns int language sql return 1;
+
+create schema sys;
+create table sys.settings as select true as is_read_committed_snapshot_on, 150 as compatibility_level;
+create view sys.databases as select db_name() as name, * from sys.settings;
+create view sys.schemas as select nspname::text as name from pg_namespace;
+create view sys.columns as select attrelid::bigint as object_id, attnum as column_id, attname as name from pg_attribute;
+create view sys.filegroups as select 1 as data_space_id, 'PRIMARY'::text as name;
+create view sys.indexes as
+select i.indrelid::bigint as object_id, i.indexrelid as index_id, c.relname as name, 2 as type,
+    'NONCLUSTERED'::text as type_desc, i.indisunique as is_unique, false as is_disabled, false as is_hypothetical,
+    i.indisprimary as is_primary_key, exists (select from pg_constraint where conindid = c.oid) as is_unique_constraint,
+    pg_get_expr(i.indpred, i.indrelid) as filter_definition, 1 as data_space_id
+from pg_index as i join pg_class as c on c.oid = i.indexrelid;
+create view sys.partitions as
+select indrelid::bigint as object_id, indexrelid as index_id, 'NONE'::text as data_compression_desc from pg_index;
+create view sys.index_columns as
+select i.indrelid::bigint as object_id, i.indexrelid as index_id, k.column_id, k.place as index_column_id,
+    case when k.place <= i.indnkeyatts then k.place else 0 end as key_ordinal,
+    coalesce(i.indoption[k.place - 1] & 1, 0) as is_descending_key, (k.place > i.indnkeyatts)::int as is_included_column
+from pg_index as i, unnest(i.indkey) with ordinality as k (column_id, place);
+
+-- SQL Server's views are text that is bound when read, so they hold no table back.
+create table sys.view_texts (place serial, name text, query text);
+create procedure sys.drop_views_on(name text) language plpgsql as $$
+declare view text;
+begin
+    for view in select distinct r.ev_class::regclass::text from pg_depend as d join pg_rewrite as r on r.oid = d.objid
+        where d.refobjid = to_regclass(name) and r.ev_class <> d.refobjid
+    loop
+        execute format('drop view if exists %s cascade', view);
+    end loop;
+end $$;
+create procedure sys.restore_views() language plpgsql as $$
+declare view record;
+begin
+    for view in select t.* from generate_series(1, 3) as round, sys.view_texts as t order by round, place loop
+        continue when to_regclass(view.name) is not null;
+        begin
+            execute format('create view %s as %s', view.name, view.query);
+        exception when syntax_error_or_access_rule_violation then
+        end;
+    end loop;
+end $$;
