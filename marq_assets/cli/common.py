@@ -1,5 +1,7 @@
 """What commands share. Like every module here it imports nothing heavy, so that `--help` is quick."""
 
+import os
+import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -30,6 +32,10 @@ def open_project(folder: Path | None) -> "Project":
     from marq_assets.project.loader import load_project, project_root
 
     return load_project(project_root(folder))
+
+
+def for_a_shell(folder: Path) -> str:
+    return f'"{folder}"' if os.name == "nt" else shlex.quote(str(folder))
 
 
 def examples(*lines: str) -> str:

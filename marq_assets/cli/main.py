@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from marq_assets.cli import onboarding, proving, reading, running
+from marq_assets.cli import demo, onboarding, proving, reading, running
 from marq_assets.cli.common import ProjectOption, examples
 from marq_assets.cli.output import complain, say
 from marq_assets.project.errors import MarqError
@@ -24,6 +24,7 @@ app = typer.Typer(
         "marq COMMAND --help           options and examples of one command",
     ),
 )
+app.add_typer(demo.commands)
 app.add_typer(running.commands)
 app.add_typer(onboarding.commands)
 app.add_typer(reading.commands)

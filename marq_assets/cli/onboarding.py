@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from marq_assets.cli.common import JsonOption, ProjectOption, examples
+from marq_assets.cli.common import JsonOption, ProjectOption, examples, for_a_shell
 from marq_assets.cli.output import counted, print_json, say, warn
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ def init(
     for name in created.kept:
         say(f"Kept your {name} as it was.")
     say(f"\nDescribe your sources in {folder / 'marq.toml'}, and put their passwords in {folder / '.env'}. Then:\n")
-    say(f"  cd {_for_a_shell(folder)}")
+    say(f"  cd {for_a_shell(folder)}")
     say("  marq doctor")
     if empty:
         say("  marq add SOURCE TABLE...")
@@ -189,10 +189,3 @@ def _sum_up(outcomes: "list[Outcome]") -> None:
     if keyless := [outcome.file for outcome in outcomes if outcome.needs_key]:
         say("The project will not load until you fill in `key` in:", "yellow")
         say("\n".join(f"  {file}" for file in keyless))
-
-
-def _for_a_shell(folder: Path) -> str:
-    import os
-    import shlex
-
-    return f'"{folder}"' if os.name == "nt" else shlex.quote(str(folder))

@@ -23,6 +23,11 @@ class NewProject:
 def create_project(root: Path, *, empty: bool) -> NewProject:
     if (root / SETTINGS_FILE).is_file():
         raise ProjectError(f"{root} is a project already: it has a {SETTINGS_FILE}. Choose another folder.")
+    return write_project_files(root, empty=empty)
+
+
+def write_project_files(root: Path, *, empty: bool) -> NewProject:
+    """Those that are not there yet."""
     templates = Environment(loader=PackageLoader(__package__), keep_trailing_newline=True)
     first_year = date.today().year - _YEARS_OF_HISTORY
     tables = [] if empty else sorted(shipped_sql().glob("*/*.sql"))

@@ -22,6 +22,15 @@ def keep_url_secret(url: str) -> None:
                 keep_secret(password)
 
 
+def without_password(url: str, stand_in: str) -> tuple[str, str | None]:
+    """The URL with `stand_in` in the place of its password, and that password."""
+    keep_url_secret(url)
+    found = _URL_PASSWORD.search(url)
+    if not found or "${" in found[1]:
+        return url, None
+    return url[: found.start(1)] + stand_in + url[found.end(1) :], unquote(found[1])
+
+
 def scrub(text: str) -> str:
     for secret in sorted(_secrets, key=len, reverse=True):
         # A very short password is also part of ordinary words, which must stay readable.

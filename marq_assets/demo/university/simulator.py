@@ -20,7 +20,7 @@ from marq_assets.demo.university.hcm.entities import Entity, entities
 from marq_assets.demo.university.payroll import runs
 from marq_assets.demo.university.payroll import tables as payroll_tables
 from marq_assets.demo.university.world import DAY, World
-from marq_assets.project.errors import MarqError
+from marq_assets.project.errors import MarqError, ProjectError
 
 SOURCES: dict[str, tuple[str, ...]] = {"UNIV": ("hcm",), "HOSP": ("hcm",), "CAMPUS": ("campus",), "IFS": ("ifs",)}
 FEWEST_EMPLOYEES, MOST_EMPLOYEES = 20, 200_000
@@ -36,12 +36,16 @@ class Night:
     happenings: list[Happening]
 
 
-def found(folder: Path, *, employees: int, seed: int, day: date) -> None:
-    """Creates the sources as they stood on the evening of `day`. `employees` counts leavers too."""
+def refuse_size(employees: int) -> None:
     if not FEWEST_EMPLOYEES <= employees <= MOST_EMPLOYEES:
-        raise MarqError(
+        raise ProjectError(
             f"The simulator cannot make {employees:,} employees: ask for {FEWEST_EMPLOYEES} to {MOST_EMPLOYEES:,}."
         )
+
+
+def found(folder: Path, *, employees: int, seed: int, day: date) -> None:
+    """Creates the sources as they stood on the evening of `day`. `employees` counts leavers too."""
+    refuse_size(employees)
     for path in (file_of(folder, source) for source in SOURCES):
         if path.exists():
             raise MarqError(f"{path} already exists. Choose another folder, or delete this one.")
@@ -125,7 +129,7 @@ def _load(folder: Path) -> World:
     try:
         return _STATE.validate_json(path.read_bytes())
     except (OSError, ValidationError) as error:
-        raise MarqError(
+        raise ProjectError(
             f"{folder} holds no simulated university: {path.name} cannot be read. Run `marq demo`."
         ) from error
 
