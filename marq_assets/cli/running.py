@@ -18,6 +18,10 @@ if TYPE_CHECKING:
     from marq_assets.project.years import Years
 
 commands = typer.Typer()
+SelectOption = Annotated[
+    list[str] | None,
+    typer.Option(metavar="SEL", help="schema.table, or Dagster's selection syntax. May be repeated. Default: all."),
+]
 
 
 @commands.command(
@@ -29,15 +33,18 @@ commands = typer.Typer()
     )
 )
 def run(
-    select: Annotated[
-        list[str] | None,
-        typer.Option(metavar="SEL", help="schema.table, or Dagster's selection syntax. May be repeated. Default: all."),
-    ] = None,
+    select: SelectOption = None,
     years: Annotated[str | None, typer.Option(metavar="FIRST..LAST", help="A year or a range. Default: all.")] = None,
     full: Annotated[bool, typer.Option("--full", help="Read every row again, and recompute every model.")] = False,
     allow_deletes: Annotated[
         bool, typer.Option("--allow-deletes", help="Let through more deletes than `max_deletes`, even all rows.")
     ] = False,
+    refresh_days: Annotated[
+        int | None, typer.Option(min=0, max=36500, metavar="N", help="Days by which the stamp window reaches back.")
+    ] = None,
+    year_cutoff: Annotated[
+        int | None, typer.Option(min=1, max=9998, metavar="YEAR", help="With --full, read only from this year on.")
+    ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Tell what is pending and why. Write nothing.")] = False,
     now: Annotated[
         str | None, typer.Option(metavar="TIME", help="The load time (ISO, UTC), to replay dated extracts in order.")
@@ -53,12 +60,70 @@ def run(
     from marq_assets.engine import RunOptions, refuse_unportable
 
     opened = refuse_unportable(open_project(project))
-    options = RunOptions(_years(opened, years), full, allow_deletes, now=_time(now) if now is not None else None)
+    options = RunOptions(
+        _years(opened, years),
+        full,
+        allow_deletes,
+        refresh_days=refresh_days,
+        year_cutoff=year_cutoff,
+        now=_time(now) if now is not None else None,
+    )
     warn_of_unserved(opened)
     names = _selected(opened, select)
+    if dry_run:
+        from marq_assets.cli.status import show_dry_run
+
+        show_dry_run(opened, options, names, as_json=as_json)
+        return
     results = run_tables(opened, options, names)
     (print_results_as_json if as_json else print_results)(results)
     raise typer.Exit(0 if all(result.ok for result in results) else 1)
+
+
+@commands.command(epilog=examples("marq status", "marq status --select group:dm --json"))
+def status(select: SelectOption = None, as_json: JsonOption = False, project: ProjectOption = None) -> None:
+    """Show each table's last load, pending work and failing checks.
+
+    Asks no source, and writes nothing. Exits 1 while a table's last load or a blocking check has failed.
+    """
+    from marq_assets.cli.results import warn_of_unserved
+    from marq_assets.cli.status import show_status
+
+    opened = open_project(project)
+    warn_of_unserved(opened)
+    raise typer.Exit(0 if show_status(opened, _selected(opened, select), as_json=as_json) else 1)
+
+
+@commands.command(epilog=examples("marq ui", "marq ui --port 8080"))
+def ui(
+    port: Annotated[
+        int | None, typer.Option("--port", "-p", min=0, max=65535, help="Default: 3000, or else a free one.")
+    ] = None,
+    host: Annotated[str, typer.Option(help="The UI has no login: whoever reaches it can launch runs.")] = "127.0.0.1",
+    project: ProjectOption = None,
+) -> None:
+    """Serve the Dagster UI, and run the daemon behind schedules, sensors and backfills."""
+    from marq_assets.cli.output import say
+    from marq_assets.engine import refuse_unportable
+    from marq_assets.orchestration.service import serve
+
+    serve(refuse_unportable(open_project(project)), host, port, say)
+
+
+@commands.command(epilog=examples("marq worker", "marq worker --concurrency 4"))
+def worker(
+    concurrency: Annotated[int, typer.Option(min=1, metavar="N", help="Tables that it loads at once.")] = 2,
+    project: ProjectOption = None,
+) -> None:
+    """Load tables for runs that other machines launch, as a Celery worker."""
+    from marq_assets.engine import refuse_unportable
+
+    opened = refuse_unportable(open_project(project))
+    if opened.settings.dagster.executor != "celery":
+        raise ProjectError('marq.toml: a worker needs executor = "celery" under [dagster], with `broker` and `storage`.')
+    from marq_assets.orchestration.executor import serve_as_worker
+
+    serve_as_worker(opened, concurrency)
 
 
 def run_tables(

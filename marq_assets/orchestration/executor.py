@@ -30,11 +30,22 @@ class _InProcess(InProcessExecutor):
 def executor_of(project: Project) -> dg.ExecutorDefinition:
     if project.settings.dagster.executor == "local":
         return dg.ExecutorDefinition("local", executor_creation_fn=lambda _: _InProcess(project))
+    _require_cluster(project)
+    from marq_assets.orchestration.cluster import OnWorkers
+
+    return dg.ExecutorDefinition("celery", executor_creation_fn=lambda _: OnWorkers(project))
+
+
+def serve_as_worker(project: Project, concurrency: int) -> None:
+    _require_cluster(project)
+    from marq_assets.orchestration.cluster import work
+
+    work(project, concurrency)
+
+
+def _require_cluster(project: Project) -> None:
     if is_embedded(project):
         raise ProjectError(
             'marq.toml: executor = "celery" needs a warehouse that all workers reach, not a DuckDB file.'
         )
     require_cluster_extra("dagster_celery")
-    from marq_assets.orchestration.cluster import OnWorkers
-
-    return dg.ExecutorDefinition("celery", executor_creation_fn=lambda _: OnWorkers(project))
