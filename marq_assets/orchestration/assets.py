@@ -20,6 +20,17 @@ from marq_assets.quality.results import CheckResult
 RESULT = TypeAdapter(TableResult)
 
 
+def essentials(table: Table, years: dg.PartitionsDefinition) -> dict[str, Any]:
+    """The fields of the table's AssetSpec that a run needs."""
+    return {
+        "key": key_of(table.name),
+        "deps": list(map(key_of, sorted(table.upstream))),
+        "partitions_def": years,
+        "group_name": table.name.schema,
+        "code_version": table.version,
+    }
+
+
 def asset_of(project: Project, table: Table, spec: dg.AssetSpec, place: int) -> dg.AssetsDefinition:
     """`place` is the table's in the load order, which Dagster's steps then follow."""
     sources = project.sources_of(table) if isinstance(table, StagedTable) else []

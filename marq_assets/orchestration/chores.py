@@ -7,8 +7,11 @@ import dagster as dg
 from marq_assets.engine import Engine
 from marq_assets.engine.pruning import prune_ledger
 from marq_assets.orchestration.naming import POOL, key_of
+from marq_assets.orchestration.selection import select
 from marq_assets.project.errors import MarqError
 from marq_assets.project.project import Project, utc_now
+from marq_assets.project.secrets import scrub
+from marq_assets.reporting.verify import Verdict, repair, verify
 
 _FINISHED = [dg.DagsterRunStatus.SUCCESS, dg.DagsterRunStatus.FAILURE, dg.DagsterRunStatus.CANCELED]
 
@@ -36,6 +39,53 @@ def prune_logs_job(project: Project) -> dg.JobDefinition:
         remove_old_logs()
 
     return prune_logs
+
+
+def verify_job(project: Project) -> dg.JobDefinition:
+    selection = dg.Field(str, default_value="*", description="schema.table, or Dagster's selection syntax.")
+
+    @dg.op(pool=POOL, config_schema={"select": selection}, out={})
+    def compare_tables(context: dg.OpExecutionContext) -> None:
+        verdicts = []
+        try:
+            names = select(project, context.op_config["select"])
+            with Engine.open(project, read_only=True, on_wait=context.log.info) as engine:
+                for verdict in verify(engine, names):
+                    verdicts.append(verdict)
+                    context.log_event(dg.ExpectationResult(verdict.ok, None, _told(verdict), _samples(verdict)))
+        except MarqError as error:
+            raise dg.Failure(str(error)) from None
+        if differing := [_told(verdict) for verdict in verdicts if not verdict.ok]:
+            raise dg.Failure("\n".join([*differing, f"To repair: {repair(project, verdicts)}"]))
+
+    @dg.job(name="verify")
+    def verify_tables() -> None:
+        """Compares every table with its source or its SELECT, by value. Changes nothing, and fails if any differs."""
+        compare_tables()
+
+    return verify_tables
+
+
+def _told(verdict: Verdict) -> str:
+    found = verdict.comparison
+    counts = {"rows": found.rows, "changed": found.changed, "missing": found.missing, "extra": found.extra}
+    tally = ", ".join(f"{count:,} {kind}" for kind, count in counts.items() if count)
+    told = " ".join(filter(None, (tally and f"{tally}.", verdict.problem, verdict.note)))
+    return scrub(f"{verdict.table} against {verdict.against}: {told or 'no rows.'}")
+
+
+def _samples(verdict: Verdict) -> dict[str, dg.TableMetadataValue]:
+    rows = [
+        dg.TableRecord(
+            {
+                "row": sample.kind,
+                "key": ", ".join(f"{name} = {value}" for name, value in sample.key.items()),
+                "columns": "; ".join(f"{name} is {b}, should be {a}" for name, (a, b) in sample.values.items()),
+            }
+        )
+        for sample in verdict.comparison.samples
+    ]
+    return {"sample": dg.MetadataValue.table(rows)} if rows else {}
 
 
 def prune_runs(project: Project, instance: dg.DagsterInstance, before: datetime) -> int:

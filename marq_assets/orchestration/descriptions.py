@@ -7,6 +7,7 @@ from typing import Any
 
 import dagster as dg
 
+from marq_assets.orchestration.assets import essentials
 from marq_assets.orchestration.lineage import column_lineage
 from marq_assets.orchestration.naming import key_of
 from marq_assets.project.project import Project
@@ -16,16 +17,10 @@ from marq_assets.warehouses import warehouse_dialect
 _ICONS = {"duckdb": "duckdb", "postgres": "postgres", "tsql": "sqlserver"}
 
 
-def bare_spec(table: Table, years: dg.PartitionsDefinition) -> dg.AssetSpec:
-    """All that a run needs."""
-    return dg.AssetSpec(key_of(table.name), **_essentials(table, years))
-
-
 def described_spec(project: Project, table: Table, years: dg.PartitionsDefinition) -> dg.AssetSpec:
     systems = table.header.source if isinstance(table, StagedTable) else ()
     with warnings.catch_warnings(action="ignore", category=dg.BetaWarning):
         return dg.AssetSpec(
-            key_of(table.name),
             description=_description(table),
             owners=[table.header.owner] if table.header.owner else None,
             kinds={_ICONS[warehouse_dialect(project)], table.kind},
@@ -33,13 +28,8 @@ def described_spec(project: Project, table: Table, years: dg.PartitionsDefinitio
             | ({"system": re.sub(r"[^A-Za-z0-9_.-]", "_", systems[0])[:63]} if systems else {}),
             metadata=_metadata(project, table),
             freshness_policy=dg.FreshnessPolicy.time_window(timedelta(hours=project.settings.fresh_hours)),
-            **_essentials(table, years),
+            **essentials(table, years),
         )
-
-
-def _essentials(table: Table, years: dg.PartitionsDefinition) -> dict[str, Any]:
-    deps = list(map(key_of, sorted(table.upstream)))
-    return {"deps": deps, "partitions_def": years, "group_name": table.name.schema, "code_version": table.version}
 
 
 def _description(table: Table) -> str:
