@@ -28,7 +28,7 @@ class FactBuilder(Builder):
 
     def recompute(self, target: Target, rows: Rendered, slices: Slices | None) -> int:
         warehouse, select = self.warehouse, self.select(rows, target.columns, slices)
-        if not target.rows and target.years.is_all:
+        if not (target.rows or target.inserted) and target.years.is_all:
             count = target.fill(select, rows.ctes)
             refuse_repeats(warehouse, self.model, target.table, target.key)
             return count

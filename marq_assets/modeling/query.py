@@ -40,9 +40,16 @@ class ModelQuery:
     def render(self, narrowing: Mapping[int, str] = {}) -> Rendered:
         return self.inputs.render(self._tree, self.model.dialect, narrowing)
 
-    def tied(self, state: TableState) -> dict[int, Demand]:
-        """By a leaf's number, its columns that hold the slice."""
-        slice_ = self.model.header.slice
+    @property
+    def slicings(self) -> list[tuple[str, ...]]:
+        """`slice`, and then the year's column: a calendar is tied to no one, but a new month adds only its own rows."""
+        model = self.model
+        by_date = [(model.year,)] if model.year and model.year in model.key else []
+        return [model.header.slice, *by_date] if model.header.slice else []
+
+    def tied(self, state: TableState, slice_: tuple[str, ...] = ()) -> dict[int, Demand]:
+        """By a leaf's number, its columns that hold the slice, which by default is the file's."""
+        slice_ = slice_ or self.model.header.slice
         if isinstance(self.model.header, DimensionHeader) and not set(slice_) <= set(self.model.key):
             return {}  # a member's versions are worked out together
         if not set(slice_) <= {column.name for column in state.columns}:

@@ -12,6 +12,7 @@ from marq_assets.modeling.inputs import Inputs
 from marq_assets.modeling.layout import apply_layout, claim, keep_indexes, stored_rows
 from marq_assets.modeling.pending import Pending, caught_up, outdated, pending
 from marq_assets.modeling.query import ModelQuery
+from marq_assets.modeling.slicing import Demand
 from marq_assets.modeling.target import REPLACED_AT, Target
 from marq_assets.project.errors import TableError
 from marq_assets.project.names import AUDIT_COLUMNS
@@ -20,6 +21,8 @@ from marq_assets.project.types import Column
 from marq_assets.project.years import ALL_YEARS, ByYear
 from marq_assets.warehouses.base import Warehouse
 from marq_assets.warehouses.syntax import listed, quoted, relation
+
+Pass = tuple[Slices, dict[int, str]]  # slices to recompute, and how each table is narrowed to them
 
 
 def builder_for(warehouse: Warehouse, model: Model, inputs: Inputs, state: TableState) -> Builder:
@@ -57,27 +60,25 @@ class ModelUpdate:
         return replace(state, rows=rows or 0, layout="", consumed=outdated(state.consumed) if rows else ByYear())
 
     def _work(self, state: TableState, work: Pending) -> tuple[Load, TableState]:
-        reason, slices, narrowing = work.whole, None, dict[int, str]()
-        if not reason:
-            reason, slices, narrowing = self._slices(state, work)
+        reason, passes = (work.whole, []) if work.whole else self._passes(state, work)
         if reason:
             state = self._reshaped(state)
         builder = builder_for(self._warehouse, self._model, self._inputs, state)
         cursors = self._readers_cursors()
         target = self._target(builder, keeps_replaced=bool(cursors) or self._model.kind == "dimension")
         read = 0
-        if slices and slices.count:
-            try:
-                read = builder.recompute(target, self._query.render(narrowing), slices)
-            except SliceEscapedError:
-                reason = "a key turned up in another slice"
+        try:
+            for slices, narrowing in passes:
+                read += builder.recompute(target, self._query.render(narrowing), slices) if slices.count else 0
+        except SliceEscapedError:
+            reason = "a key turned up in another slice"
         if reason:
             if target.rows and (self._run.options.full or not self._traceable):
                 self._traceable &= not builder.remove_repeats(target)
             read = builder.recompute(target, self._query.render(), None)
         else:
             builder.follow(target, work)
-        count = slices.count if slices else 0
+        count = sum(slices.count for slices, _ in passes)
         load = Load(
             method="whole" if reason else "slices" if count else "keys" if work else "date",
             rows_read=read,
@@ -90,31 +91,36 @@ class ModelUpdate:
         changed = load.changes or not self._traceable
         return load, self._after_changes(builder.state, target, cursors) if changed else builder.state
 
-    def _slices(self, state: TableState, work: Pending) -> tuple[str, Slices | None, dict[int, str]]:
-        """Why the model must be recomputed whole, or else its pending slices and how each table is narrowed."""
+    def _passes(self, state: TableState, work: Pending) -> tuple[str, list[Pass]]:
+        """Why the model must be recomputed whole, or else the slices that its inputs' changes reach."""
         changed = {leaf: name for leaf, name in enumerate(self._query.leaves) if name.owner in work.since}
-        if not changed:
-            return "", None, {}
-        tied, names, parts = self._query.tied(state), self._model.header.slice, []
+        changes = {}
         for leaf, name in changed.items():
             if (since := work.since[name.owner]) is None:
-                return f"{name} was rebuilt or repaired", None, {}
-            if leaf not in tied:
-                return (
-                    f"{name} changed, and " + ("is not tied to `slice`" if names else "there is no `slice`"),
-                    None,
-                    {},
-                )
-            values = ", ".join(
-                f"{quoted(theirs)} as {quoted(own)}" for theirs, own in zip(tied[leaf], names, strict=True)
-            )
-            parts += [f"select {values} from {changes}" for changes in self._inputs.changes_since(name, since)]
+                return f"{name} was rebuilt or repaired", []
+            changes[leaf] = self._inputs.changes_since(name, since)
+        plans = []
+        for names in self._query.slicings:
+            tied = self._query.tied(state, names) if changes else {}
+            if followed := {leaf: changes.pop(leaf) for leaf in tied if leaf in changes}:
+                plans.append((names, tied, followed))
+        if changes:
+            why = "is not tied to `slice`" if self._model.header.slice else "there is no `slice`"
+            return f"{changed[min(changes)]} changed, and {why}", []
+        return "", [self._pass(list(map(state.column, names)), tied, followed) for names, tied, followed in plans]
+
+    def _pass(self, columns: list[Column], tied: dict[int, Demand], changes: dict[int, list[str]]) -> Pass:
+        parts = []
+        for leaf, relations in changes.items():
+            pairs = zip(tied[leaf], columns, strict=True)
+            values = ", ".join(f"{quoted(theirs)} as {quoted(own.name)}" for theirs, own in pairs)
+            parts += [f"select {values} from {rows}" for rows in relations]
         table, count = self._warehouse.scratch(
-            f"select {listed(names)} from ({' union '.join(dict.fromkeys(parts))}) as p"
+            f"select {listed(columns)} from ({' union '.join(dict.fromkeys(parts))}) as p"
         )
         # The model's own joins use the engine's equality, so its slices must too.
-        slices = Slices(table, count, self._warehouse.match(table, list(map(state.column, names)), exact=False))
-        return "", slices, {leaf: slices.hold("t", demand) for leaf, demand in tied.items()}
+        slices = Slices(table, count, self._warehouse.match(table, columns, exact=False))
+        return slices, {leaf: slices.hold("t", demand) for leaf, demand in tied.items()}
 
     def _reshaped(self, state: TableState) -> TableState:
         model, rows = self._model, self._query.render()

@@ -86,3 +86,18 @@ def test_sliced_results_equal_plain_ones_and_tables_are_narrowed_where_tied(quer
                 sorted(model.leaves[leaf].table for leaf in model.tied(inputs.state(model.model.name)))
             )
     assert narrowed == QUERIES
+
+
+def test_a_table_tied_to_the_years_column_recomputes_only_its_dates(site):
+    site.source("create table person (id int); create table period (id int)")
+    for name in ("person", "period"):
+        site.stage(f"st.{name}", f"select id from {name}", max_deletes=1)
+    pairs = "select person.id as k, period.id as y from st.person cross join st.period"
+    site.model("dw.pairs", pairs, key=["k", "y"], slice="k", year="y")
+    site.run()
+    site.source("insert into person values (1), (2); insert into period values (2020), (2021)")
+    assert site.run().counts("dw.pairs") == (4, 0, 0)
+    site.source("update person set id = 3 where id = 2; update period set id = 2022 where id = 2021")
+    night = site.run()
+    assert (night.load("dw.pairs").method, night.counts("dw.pairs")) == ("slices", (3, 0, 3))
+    assert site.rows("select k, y from dw.pairs order by k, y") == [(1, 2020), (1, 2022), (3, 2020), (3, 2022)]
