@@ -1,5 +1,3 @@
-import shutil
-
 import pytest
 
 from marq_assets.demo import university
@@ -18,7 +16,4 @@ def first_load(tmp_path_factory):
 @pytest.fixture
 def loaded(first_load, tmp_path):
     """A copy of it, to change."""
-    original, _ = first_load
-    site = University(shutil.copytree(original.root, tmp_path / "university"))
-    site.now = original.now
-    return site
+    return first_load[0].copy(tmp_path)

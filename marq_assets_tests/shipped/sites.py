@@ -2,9 +2,11 @@
 
 import shutil
 from contextlib import closing
+from copy import deepcopy
 from datetime import date, datetime, time
 
 import duckdb
+import psycopg
 
 from marq_assets.demo import university
 from marq_assets.demo.university import ledger
@@ -36,6 +38,12 @@ class Shipped(Site):
             for name, serves in systems.items()
         }
 
+    def copy(self, root):
+        """To change, where the original is shared between tests."""
+        twin = deepcopy(self)
+        twin.root = shutil.copytree(self.root, root, dirs_exist_ok=True)
+        return twin
+
     def between(self, *staged, upto):
         """Some staged tables, and the models on the way from them to `upto`: a shorter night."""
         project = self.project
@@ -61,6 +69,29 @@ class University(Shipped):
 
     def tonight(self, *tables, **options):
         return self.run(*tables, now=datetime.combine(university.current_day(self.root), time(21)), **options)
+
+
+class UniversityOnPostgres(University):
+    """Its warehouse and each of its sources are PostgreSQL databases. The sources copy the simulator's before a run."""
+
+    def __init__(self, root, server):
+        super().__init__(root, warehouse=server.new_database())
+        for source in self.sources.values():
+            source["url"] = server.new_database()
+
+    def tonight(self, *tables, **options):
+        for name, source in self.sources.items():
+            simulated = closing(duckdb.connect(self.root / f"{name.lower()}.duckdb", read_only=True))
+            with simulated as original, psycopg.connect(source["url"]) as copy:
+                copy.execute("drop schema if exists sysadm cascade; create schema sysadm")
+                for (table,) in original.execute("select table_name from duckdb_tables()").fetchall():
+                    rows = original.sql(f"from sysadm.{table}")
+                    columns = (f'"{column}" {type_}' for column, type_ in zip(rows.columns, rows.types, strict=True))
+                    copy.execute(f"create table sysadm.{table} ({', '.join(columns)})")
+                    with copy.cursor().copy(f"copy sysadm.{table} from stdin") as writer:
+                        for row in rows.fetchall():
+                            writer.write_row(row)
+        return super().tonight(*tables, **options)
 
 
 class HandMade(Shipped):

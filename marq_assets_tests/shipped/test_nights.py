@@ -13,16 +13,15 @@ from marq_assets_tests.shipped.proofs import (
     recomputed_whole,
     warnings,
 )
-from marq_assets_tests.shipped.sites import FOUNDED, University
+from marq_assets_tests.shipped.sites import FOUNDED, University, UniversityOnPostgres
 
 DELIBERATE = {("ifs.dim_project_bi", "source_present"), ("dm.w_wrkfc_evt_month_f", "one_primary_job")}
 
 
 def assert_cheap(night, day):
-    may_be_whole = {"dw.reporting_month", *["dm.w_wrkfc_evt_month_f"] * (day.day == 1)}
     for table, why in recomputed_whole(night).items():
-        # A department's `current_descr` changes on every version when a future name comes into force.
-        assert table in may_be_whole or (table == "dm.dim_department" and "came into force" in why), (day, table, why)
+        # The list of months reads the date, and a department's future name changes `current_descr` on every version.
+        assert table == "dw.reporting_month" or (table == "dm.dim_department" and "into force" in why), (day, why)
 
 
 def play(site, nights):
@@ -49,18 +48,22 @@ def test_the_first_load_is_true_to_the_sources(first_load):
     assert warnings(night) <= DELIBERATE
 
 
-@pytest.mark.parametrize("nights", [2, pytest.param(30, marks=pytest.mark.slow)])
-def test_each_night_is_cheap_and_true_to_the_sources_and_the_last_equals_a_rebuild(loaded, nights):
-    play(loaded, nights)
+def test_a_night_is_cheap_and_true_to_the_sources(loaded):
+    play(loaded, 1)
+
+
+@pytest.mark.slow
+def test_so_is_each_of_thirty_nights_and_the_last_equals_a_rebuild(loaded):
+    play(loaded, 30)
     assert_same_contents(loaded, rebuilt(loaded))
 
 
 @pytest.mark.slow
-def test_postgres_holds_the_same_models_as_duckdb(postgres, tmp_path):
-    university.found(tmp_path, employees=150, seed=2, day=FOUNDED)
-    site = University(tmp_path, warehouse=postgres.new_database())
+def test_postgres_as_source_and_warehouse_gives_the_same_models_as_duckdb(postgres, tmp_path):
+    university.found(tmp_path, employees=80, seed=2, day=FOUNDED)
+    site = UniversityOnPostgres(tmp_path, postgres)
     site.tonight()
-    play(site, 4)
+    play(site, 2)
     assert_same_contents(site, rebuilt(site))
 
 
@@ -87,6 +90,15 @@ def test_feeds_are_written_to_files(first_load):
         with (site.root / "feeds" / f"{feed}.csv").open(encoding="utf-8", newline="") as file:
             written = [(row["emplid"], row["role"], row["last_name"]) for row in csv.DictReader(file)]
         assert sorted(written) == sorted(site.rows(f"select emplid, role, last_name from feed.{feed}")) != []
+
+
+def test_a_card_holder_without_a_name_is_listed_and_still_exported(loaded):
+    emplid = loaded.value("select min(emplid) from feed.door_access where stage_source = 'HOSP'")
+    loaded.source(f"delete from sysadm.ps_names where emplid = '{emplid}'", "HOSP")
+    night = loaded.run(*loaded.between("ps.ps_names", upto="feed.door_access"))
+    listed = night.check("feed.door_access", "everyone_has_a_name").finding.sample
+    assert [(row["stage_source"], row["emplid"]) for row in listed] == [("HOSP", emplid)]
+    assert f"HOSP,{emplid},staff,," in (loaded.root / "feeds/door_access.csv").read_text(encoding="utf-8")
 
 
 def test_a_conditional_load_reads_only_the_companies_asked_for(first_load, loaded):

@@ -87,8 +87,8 @@ def test_an_enrolment_finds_its_term_class_student_and_programme(campus):
     }
 
 
-def test_a_feed_follows_the_date_and_carries_no_formula(campus):
-    site, _ = campus
+def test_a_feed_follows_the_date_and_carries_no_formula(campus, tmp_path):
+    site = campus[0].copy(tmp_path)
 
     def feed():
         with (site.root / "feeds/mentoring.csv").open(encoding="utf-8", newline="") as file:
@@ -120,6 +120,15 @@ def test_absent_views_and_faulty_vouchers_warn_and_block_nothing(ifs):
     for check, voucher in (("vouchers_balance", "1"), ("no_doubled_rows", "2")):
         listed = night.check(fact, check).finding.sample
         assert [(row["company"], row["voucher_no"]) for row in listed] == [("HSP", voucher)]
+
+
+def test_new_objids_stop_at_the_guard_and_never_double_an_amount(ifs, tmp_path):
+    site, staged = ifs[0].copy(tmp_path), "ifs.fact_gl_transaction_bi"
+    site.source("update sysadm.fact_gl_transaction_bi set objid = objid || 'x'")
+    assert "--allow-deletes" in site.attempt(staged).errors
+    night = site.run(*site.between(staged, upto="olap.ledger"), allow_deletes=True)
+    assert night.counts("dm.fact_gl_transaction") == (5, 0, 5)
+    assert_true_to_sources(site)
 
 
 def test_a_site_with_one_system_loads_only_that(campus, ifs):

@@ -1,6 +1,6 @@
 """The workforce star on a hand-made HCM database, which holds little but job rows."""
 
-import shutil
+import random
 from datetime import date, datetime
 
 import pytest
@@ -61,14 +61,11 @@ def first(tmp_path_factory):
 
 @pytest.fixture
 def site(first, tmp_path):
-    site = HandMade(tmp_path, "hcm")
-    shutil.copytree(first[0].root, tmp_path, dirs_exist_ok=True)
-    site.now = NOW
-    return site
+    return first[0].copy(tmp_path)
 
 
-def rerun(site):
-    return site.run(*site.between("ps.ps_job", upto="olap.headcount"))
+def rerun(site, **options):
+    return site.run(*site.between("ps.ps_job", upto="olap.headcount"), **options)
 
 
 def test_every_row_equals_the_naive_computation(first):
@@ -156,6 +153,41 @@ def test_corrections_repair_later_rows_and_the_staff_beneath(site):
         update sysadm.ps_job set reports_to = 'BOSS' where emplid = 'UNDER'""")
     assert recomputed_whole(rerun(site)) == {}
     assert_true_to_sources(site)
+
+
+def test_a_new_month_is_added_beside_a_correction_and_the_old_ones_are_not_recomputed(site):
+    site.source("update sysadm.ps_job set deptid = 'D3' where emplid = 'UNDER'")
+    tables = ["dw.reporting_month", *site.between("ps.ps_job", upto="olap.headcount")]
+    load = site.run(*tables, now=datetime(2024, 7, 1, 21)).load(MONTHS)
+    assert_true_to_sources(site)
+    july = site.value(f"select count(*) from {MONTHS} where month_end_dt = '2024-07-31'")
+    assert (load.method, load.inserted, load.updated, load.rows_read) == ("slices", july, 18, july + 19)
+
+
+def random_jobs(dice, count):
+    """Few people, days and positions, so that they collide."""
+    days = [f"{month}-{day}" for month in ("2022-12", "2023-01", "2024-05", "2024-07") for day in ("01", "15", "31")]
+    keys = {"emplid": "PQRSTUVW", "empl_rcd": "01", "effdt": days, "effseq": "02"}
+    others = {"action": ["XFR", "PRO", "DTA"], "hr_status": "AAAAII.", "per_org": ["EMP", "EMP", "CWR"]}
+    others |= {"job_indicator": "PS", "deptid": "XY.", "position_nbr": "123.", "reports_to": "1234."}
+    others |= {"supervisor_id": "P....", "grade": "12.", "comprate": "12", "setid_location": "AB", "fte": "01"}
+    rows = {
+        " ".join(map(dice.choice, keys.values())): " ".join(map(dice.choice, others.values())) for _ in range(count)
+    }
+    return "\n".join([" ".join([*keys, *others]), *(f"{key} {rest}" for key, rest in rows.items())])
+
+
+@pytest.mark.parametrize("nights", [2, pytest.param(8, marks=pytest.mark.slow)])
+def test_random_job_rows_come_and_go(site, nights):
+    dice = random.Random(nights)
+    jobs = random_jobs(dice, 120).splitlines()
+    rows = dice.sample(jobs[1:], 70)
+    for _ in range(nights):
+        site.source("delete from sysadm.ps_job where length(emplid) = 1")
+        site.fill("ps_job", "\n".join([jobs[0], *rows]))
+        rerun(site)
+        assert_true_to_sources(site)
+        rows = sorted({*dice.sample(rows, len(rows) - 4), *dice.sample(jobs[1:], 10)})
 
 
 def test_a_site_maps_its_own_actions_and_reasons(site):
