@@ -15,7 +15,7 @@ from marq_assets.drivers.sqlserver import ERRORS, connect, described_type, expla
 from marq_assets.project.names import TableName
 from marq_assets.project.types import Column, SqlType
 from marq_assets.warehouses.base import INDEX_PREFIX, Result, Row, Warehouse, WarehouseError
-from marq_assets.warehouses.sqlserver_bulk import misfits, parameter_arrays
+from marq_assets.warehouses.sqlserver_bulk import misfits, parameter_sets
 from marq_assets.warehouses.sqlserver_indexes import CATALOGUE, Index, indexable, indexes_from
 from marq_assets.warehouses.sqlserver_syntax import COLLATION, SqlServerSyntax, batches_of, words_of
 from marq_assets.warehouses.syntax import listed, quoted, relation
@@ -106,11 +106,11 @@ class SqlServerWarehouse(Warehouse):
         # The driver asks the server for the parameters' types, which fails for a #table and must not end the load.
         self._run("set xact_abort off")
         try:
-            for sizes, rows in parameter_arrays(batch, columns):
+            for parameters in parameter_sets(batch, columns):
                 with _errors(), closing(self._connection.cursor()) as cursor:
-                    cursor.fast_executemany = True
-                    cursor.setinputsizes(sizes)
-                    cursor.executemany(statement, rows)
+                    cursor.fast_executemany = parameters.as_array
+                    cursor.setinputsizes(parameters.sizes)
+                    cursor.executemany(statement, parameters.rows)
                     while cursor.nextset():
                         pass
         finally:
@@ -221,7 +221,12 @@ class SqlServerWarehouse(Warehouse):
             self._run(f"alter index {quoted(index.name)} on {relation(name)} rebuild {index.storage}")
 
     def _indexes(self, name: TableName) -> list[Index]:
-        return list(indexes_from(map(tuple, self._run(CATALOGUE.format(table=self.sql.text(relation(name)))))))
+        """The catalogue keeps no row versions, so two loads that have each made a table would deadlock in it."""
+        self._run("set transaction isolation level read uncommitted")
+        try:
+            return list(indexes_from(map(tuple, self._run(CATALOGUE.format(table=self.sql.text(relation(name)))))))
+        finally:
+            self._run("set transaction isolation level read committed")
 
     def index_names(self, name: TableName) -> list[str]:
         return [index.name for index in self._indexes(name)]

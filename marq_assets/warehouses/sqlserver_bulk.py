@@ -1,6 +1,7 @@
 """Rows as pyodbc's parameter arrays, and the values that SQL Server cannot hold."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
@@ -21,24 +22,39 @@ _FIXED: dict[type[pl.DataType], InputSize] = {
     pl.Date: (pyodbc.SQL_TYPE_DATE, 10, 0),
     pl.Datetime: (pyodbc.SQL_TYPE_TIMESTAMP, 26, 6),
 }
+_VARYING: dict[object, tuple[int, int]] = {
+    pl.String: (pyodbc.SQL_WVARCHAR, LONGEST_TEXT),
+    pl.Binary: (pyodbc.SQL_VARBINARY, LONGEST_BINARY),
+}
 _WHOLE_NUMBER = (pyodbc.SQL_BIGINT, 19, 0)
 _NEAREST_ZERO = {Kind.REAL: 2.0**-126, Kind.DOUBLE: 2.0**-1022}
 _TWO_UNITS = "[\U00010000-\U0010ffff]"
 
 
-def parameter_arrays(
-    batch: pl.DataFrame, columns: Sequence[Column]
-) -> Iterator[tuple[list[InputSize], list[tuple[Any, ...]]]]:
-    """The driver sets aside the declared size for every cell, so sizes follow the values, not the columns."""
-    values = [_sendable(batch[column.name], column).alias(str(place)) for place, column in enumerate(columns)]
-    sizes = list(map(_input_size, values))
-    weights = pl.repeat(sum(_CELL_BYTES + 2 * size for _, size, _ in sizes), len(batch), dtype=pl.Int64, eager=True)
-    for streamed in (series for series, (_, size, _) in zip(values, sizes, strict=True) if size == _STREAMED):
-        weights += 2 * _bytes(streamed)
-    rows, start = pl.DataFrame(values), 0
-    for count in (weights.cum_sum() // ARRAY_BYTES).rle().struct.field("len"):
-        yield sizes, rows.slice(start, count).rows()
-        start += count
+@dataclass(frozen=True)
+class Parameters:
+    sizes: list[InputSize]
+    rows: list[tuple[Any, ...]]
+
+    @property
+    def as_array(self) -> bool:
+        """Streaming from an array can crash pyodbc, which trusts the driver to say which row's value it wants."""
+        return all(size != _STREAMED for _, size, _ in self.sizes)
+
+
+def parameter_sets(batch: pl.DataFrame, columns: Sequence[Column]) -> Iterator[Parameters]:
+    """Rows with a value that must be streamed go apart, so that they do not slow the others."""
+    sendable = pl.DataFrame(_sendable(batch[c.name], c).alias(str(place)) for place, c in enumerate(columns))
+    is_long = pl.repeat(False, len(batch), eager=True)
+    for values in sendable:
+        if values.dtype in _VARYING:
+            is_long |= _bytes(values) > _VARYING[values.dtype][1]
+    for rows in filter(len, (sendable.filter(~is_long), sendable.filter(is_long))):
+        # The driver sets aside the declared size for every cell, so sizes follow the values, not the columns.
+        sizes = list(map(_input_size, rows))
+        row_bytes = sum(_CELL_BYTES + 2 * (size or LONGEST_BINARY) for _, size, _ in sizes)
+        for some in rows.iter_slices(max(ARRAY_BYTES // row_bytes, 1)):
+            yield Parameters(sizes, some.rows())
 
 
 def _sendable(values: pl.Series, column: Column) -> pl.Series:
@@ -54,10 +70,9 @@ def _sendable(values: pl.Series, column: Column) -> pl.Series:
 
 
 def _input_size(values: pl.Series) -> InputSize:
-    if values.dtype not in (pl.String, pl.Binary):
+    if values.dtype not in _VARYING:
         return _FIXED.get(values.dtype.base_type(), _WHOLE_NUMBER)
-    is_text = values.dtype == pl.String
-    type_, most = (pyodbc.SQL_WVARCHAR, LONGEST_TEXT) if is_text else (pyodbc.SQL_VARBINARY, LONGEST_BINARY)
+    type_, most = _VARYING[values.dtype]
     longest: Any = _bytes(values).max() or 0  # text has no more UTF-16 units than UTF-8 bytes
     # Rounded up, since the server compiles the statement again for each set of sizes.
     return type_, _STREAMED if longest > most else min(1 << longest.bit_length(), most), 0

@@ -138,7 +138,7 @@ class Connection:
     def cursor(self):
         return _ArrayCursor(self)
 
-    def send(self, statement, sizes, rows):
+    def send(self, statement, asked, rows):
         target = statement.removeprefix("insert into ").rpartition(" values ")[0]
         with self.link.cursor().copy(f"copy {target} from stdin") as copy:
             for row in rows:
@@ -238,10 +238,10 @@ class OdbcConnection(Connection):
         text = "Driver={{PostgreSQL Unicode}};Server={host};Port={port};Database={dbname};Uid={user};LFConversion=0"
         return _odbc_connect(text.format(**place), autocommit=True)
 
-    def send(self, statement, sizes, rows):
+    def send(self, statement, asked, rows):
         cursor = self.link.cursor()
-        cursor.fast_executemany = True
-        cursor.setinputsizes(sizes)
+        cursor.fast_executemany = asked.fast_executemany
+        cursor.setinputsizes(asked.sizes)
         cursor.executemany(statement, rows)
 
 
@@ -271,10 +271,10 @@ class _ArrayCursor(_Results):
         self.sizes = sizes
 
     def executemany(self, statement, rows):
-        assert self.fast_executemany and isinstance(rows, list) and len(self.sizes) == len(rows[0])
+        assert isinstance(rows, list) and len(self.sizes) == len(rows[0])
         self.connection.server.check(statement)
         with _as_odbc_errors():
-            self.connection.send(self.connection.server.translated(statement), self.sizes, rows)
+            self.connection.send(self.connection.server.translated(statement), self, rows)
 
 
 @contextmanager
