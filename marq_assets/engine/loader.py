@@ -115,23 +115,23 @@ class Loader:
 
     def _load(self, engine: Engine, run: Run, name: TableName, places: list[TableName]) -> None:
         try:
-            if failed := [up for up in sorted(self._after[name] & self._project.above(name)) if self._failed(up)]:
-                result = TableResult(name, [], error=f"{name}: Not run, since {failed[0]} failed.", held_back=True)
-            else:
-                self._watcher.started(name)
-                with engine.warehouse.locked(places):
-                    result = _load_whatever_happens(engine, name, run)
-            self._watcher.finished(result)
+            self._watcher.started(name)
+            with engine.warehouse.locked(places):
+                result = _load_whatever_happens(engine, name, run)
             with self._changed:
-                self._results[name] = result
+                for settled in (result, *(() if result.ok else self._hold_back_below(name))):
+                    self._watcher.finished(settled)
+                    self._results[settled.table] = settled
         finally:
             with self._changed:
                 self._loading -= 1
                 self._connections.difference_update(places)
                 self._changed.notify_all()
 
-    def _failed(self, name: TableName) -> bool:
-        return not self._results[name].ok and bool(self._results[name].loads)
+    def _hold_back_below(self, failed: TableName) -> list[TableResult]:
+        below = [name for name in self._queue if failed in self._project.above(name)]
+        self._queue = [name for name in self._queue if name not in below]
+        return [TableResult(name, [], error=f"{name}: Not run, since {failed} failed.", held_back=True) for name in below]
 
 
 def _load_whatever_happens(engine: Engine, name: TableName, run: Run) -> TableResult:

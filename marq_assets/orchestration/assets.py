@@ -34,6 +34,7 @@ def essentials(table: Table, years: dg.PartitionsDefinition) -> dict[str, Any]:
 def asset_of(project: Project, table: Table, spec: dg.AssetSpec, place: int) -> dg.AssetsDefinition:
     """`place` is the table's in the load order, which Dagster's steps then follow."""
     sources = project.sources_of(table) if isinstance(table, StagedTable) else []
+    on_workers = project.settings.dagster.executor == "celery"
 
     @dg.multi_asset(
         name=step_of(table.name),
@@ -47,7 +48,7 @@ def asset_of(project: Project, table: Table, spec: dg.AssetSpec, place: int) -> 
         required_resource_keys={"warehouse", *map(source_resource, sources)},
         backfill_policy=dg.BackfillPolicy.single_run(),
         pool=POOL,
-        op_tags={"dagster/priority": str(-place)},
+        op_tags={} if on_workers else {"dagster/priority": str(-place)},
     )
     def load(context: dg.AssetExecutionContext) -> Iterator[Any]:
         loads: Loads = context.resources.warehouse
@@ -55,7 +56,7 @@ def asset_of(project: Project, table: Table, spec: dg.AssetSpec, place: int) -> 
             result = loads.result(table.name, context)
         except MarqError as error:
             raise dg.Failure(str(error), allow_retries=False) from None
-        if project.settings.dagster.executor == "celery":  # the way back to `marq run`
+        if on_workers:  # the way back to `marq run`
             yield dg.ExpectationResult(result.ok, RESULT_LABEL, metadata={"result": RESULT.dump_json(result).decode()})
         for warning in (warning for load in result.loads for warning in load.warnings):
             context.log.warning(scrub(warning))

@@ -20,7 +20,7 @@ def prune_logs_job(project: Project) -> dg.JobDefinition:
     default = project.settings.keep_logs_days
     days = dg.Field(int, default_value=default, description="Logs older than this many days are removed.")
 
-    @dg.op(pool=POOL, config_schema={"keep_logs_days": days}, out={})
+    @dg.op(pool=POOL, config_schema={"keep_logs_days": days})
     def remove_old_logs(context: dg.OpExecutionContext) -> None:
         if (kept := context.op_config["keep_logs_days"]) < 1:
             raise dg.Failure("`keep_logs_days` must be 1 or more.")
@@ -44,7 +44,7 @@ def prune_logs_job(project: Project) -> dg.JobDefinition:
 def verify_job(project: Project) -> dg.JobDefinition:
     selection = dg.Field(str, default_value="*", description="schema.table, or Dagster's selection syntax.")
 
-    @dg.op(pool=POOL, config_schema={"select": selection}, out={})
+    @dg.op(pool=POOL, config_schema={"select": selection})
     def compare_tables(context: dg.OpExecutionContext) -> None:
         verdicts = []
         try:
