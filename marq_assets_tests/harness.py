@@ -43,6 +43,7 @@ class Site:
         self.sources = {"SRC": {"url": source, "serves": ["src"], "retries": 0}}
         self.settings = ""  # more TOML for marq.toml: plain settings first, then tables
         self.spelled = lambda sql: [sql]  # a test's own SQL, as statements for the warehouse
+        self.prelude = ""  # Python that another process must run before it can reach the warehouse
         self.now = FIRST_NIGHT - timedelta(days=1)
         root.mkdir(parents=True, exist_ok=True)
 

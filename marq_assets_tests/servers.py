@@ -36,6 +36,7 @@ def stand_in(stand_in_template, postgres, tmp_path, monkeypatch):
     module.Server(postgres.url()).sql(f"create database {name} template {template}")
     site = Site(tmp_path, warehouse=module.URL)
     site.server, site.spelled = module.Server(postgres.url(name)), lambda sql: [f"{module.AS_WRITTEN} {sql}"]
+    site.prelude = f"import {module.__name__} as m; m.pyodbc.connect = m.Server({site.server.url!r}).connect\n"
     monkeypatch.setattr("pyodbc.connect", site.server.connect)
     yield site
     assert site.server.faults == []

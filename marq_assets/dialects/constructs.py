@@ -28,7 +28,7 @@ _EVERYWHERE = _listed(
         "TableAlias": "this columns",
         "Join": "this on using side kind method",
         "Column": "this table db catalog",
-        "Star": "except_",
+        "Star": "except_ replace",
         "Identifier": "this quoted",
         "Literal": "this is_string",
         "Distinct": "expressions on",
@@ -39,7 +39,7 @@ _EVERYWHERE = _listed(
         "Window": "this partition_by order spec alias over",
         "WindowSpec": "kind start start_side end end_side",
         "From Where Having Qualify Paren Not Neg Exists Boolean Var DataTypeParam": "this",
-        "Null CurrentDate RowNumber Rank DenseRank": "",
+        "Null CurrentDate RowNumber Rank DenseRank PercentRank CumeDist": "",
         "And Or EQ NEQ LT LTE GT GTE NullSafeEQ NullSafeNEQ Nullif Escape Filter": "this expression",
         "Is Like ILike": "this expression negate",
         "In": "this expressions query",
@@ -49,9 +49,9 @@ _EVERYWHERE = _listed(
         "Greatest Least": "this expressions ignore_nulls",
         "Cast": "this to",
         "DataType": "this expressions nested",
-        "Tuple Rollup Cube Grouping": "expressions",
-        "Add Sub Mul Div IntDiv Mod": "this expression",
-        "Abs Sign Floor Ceil": "this",
+        "Tuple Rollup Cube GroupingSets Grouping": "expressions",
+        "Add Sub Mul Div IntDiv Mod Pow": "this expression",
+        "Abs Sign Floor Ceil Trunc Sqrt Ln Exp": "this",
         "Round": "this decimals",
         "DPipe": "this expression safe",
         "Concat": "expressions safe coalesce",
@@ -72,6 +72,7 @@ _EVERYWHERE = _listed(
         "TimeToStr": "this format",
         "Count": "this big_int",
         "Sum Avg Min Max CountIf LogicalOr LogicalAnd Ntile FirstValue LastValue": "this",
+        "StddevSamp StddevPop Variance VariancePop": "this",
         "Lag Lead": "this offset default",
         "ArgMax ArgMin": "this expression include_nulls",
     }
@@ -94,6 +95,7 @@ CONSTRUCTS = {
 MONTHS_IN = {"year": 12, "quarter": 3, "month": 1}
 SECONDS_IN = {"week": 604800, "day": 86400, "hour": 3600, "minute": 60, "second": 1}
 FORMAT_PARTS = {"%Y": "year", "%m": "month", "%d": "day", "%H": "hour", "%M": "minute", "%S": "second"}
+FORMATS = [*FORMAT_PARTS, "%y", "%B", "%b", "%A", "%a"]
 _UNITS = MONTHS_IN.keys() | SECONDS_IN.keys()
 _UNITS_OF: dict[type[exp.Expr], set[str]] = {
     exp.Interval: _UNITS,
@@ -119,6 +121,7 @@ _TEXTS: dict[type[exp.Expr], str] = {
     exp.SplitPart: "delimiter",
     exp.Escape: "expression",
 }
+_SUBTOTALS = (exp.Rollup, exp.Cube, exp.GroupingSets)
 _CLAUSES = (exp.Query, exp.Join, exp.Group, exp.Table, exp.Window, exp.WindowSpec, exp.With, exp.CTE, exp.Limit)
 
 
@@ -154,17 +157,19 @@ def _faults(node: exp.Expr, dialect: str) -> Iterator[str]:
             yield "an interval can only be added to a date or taken from it"
         case exp.Interval() if node.this.is_string and whole_number(node.this) is None:
             yield "an interval must be a whole number of one unit"
-        case exp.TimeToStr() if not set(re.findall("%.?", node.text("format"))) <= FORMAT_PARTS.keys():
-            yield f"the format may hold only {' '.join(FORMAT_PARTS)}"
+        case exp.TimeToStr() if not set(re.findall("%.?", node.text("format"))) <= set(FORMATS):
+            yield f"the format may hold only {' '.join(FORMATS)}"
         case exp.Cast() if cast_type(node) is None:
             yield "marq does not render casts to that type"
         case exp.Is() if not isinstance(node.expression, exp.Null | exp.Boolean):
             yield "write IS NOT DISTINCT FROM"
-        case exp.Tuple() if not isinstance(node.parent, exp.Values | exp.Distinct):
+        case exp.Tuple() if not isinstance(node.parent, exp.Values | exp.Distinct | exp.GroupingSets):
             yield "compare the columns one by one, or use EXISTS"
         case exp.ConcatWs() if not node.expressions[0].is_string:
             yield "the separator must be text in quotes"
         case exp.GroupConcat() if isinstance(node.this, exp.Distinct) or isinstance(node.this.this, exp.Distinct):
+            yield "make the rows distinct in a subquery"
+        case exp.StddevSamp() | exp.StddevPop() | exp.Variance() | exp.VariancePop() if node.find(exp.Distinct):
             yield "make the rows distinct in a subquery"
         case exp.Distinct() if len(node.expressions) > 1:
             yield "DISTINCT takes one value here"
@@ -184,8 +189,8 @@ def _faults(node: exp.Expr, dialect: str) -> Iterator[str]:
             yield from _join_faults(node, dialect)
         case exp.GenerateSeries():
             yield from _series_faults(node)
-        case exp.ArgMax() | exp.ArgMin() if (select := node.parent_select) and select.find(exp.Rollup, exp.Cube):
-            yield "not together with ROLLUP or CUBE"
+        case exp.ArgMax() | exp.ArgMin() if (select := node.parent_select) and select.find(*_SUBTOTALS):
+            yield "not together with ROLLUP, CUBE or GROUPING SETS"
     if dialect != "postgres":
         yield from _faults_outside_postgres(node, dialect)
 

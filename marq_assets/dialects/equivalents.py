@@ -30,6 +30,8 @@ _TEMPLATES: dict[type[exp.Expr], str] = {
     exp.LogicalOr: "max(cast($this as boolean))",
     exp.LogicalAnd: "min(cast($this as boolean))",
 }
+_MONTH_NAMES = "January February March April May June July August September October November December"
+_NAMES = {"%b": ("month", _MONTH_NAMES), "%a": ("isodow", "Monday Tuesday Wednesday Thursday Friday Saturday Sunday")}
 _MONTH_NUMBER = "(year({0}) * 12 + month({0}) - 1) // $months"
 
 
@@ -119,6 +121,13 @@ def _difference(start: exp.Expr, end: exp.Expr, unit: str) -> exp.Expr:
 
 def _formatted(time: exp.Expr, format_: str) -> exp.Expr:
     def piece(text: str) -> exp.Expr:
+        if text == "%y":
+            return build("right(strftime($time, '%Y'), 2)", time=time)
+        if text.lower() in _NAMES:
+            part, names = _NAMES[text.lower()]
+            shown = (name if text.isupper() else name[:3] for name in names.split())
+            cases = " ".join(f"when {number} then '{name}'" for number, name in enumerate(shown, start=1))
+            return build(f"case {part}($time) {cases} end", time=time)
         if text not in FORMAT_PARTS:
             return exp.Literal.string(text)
         digits = 4 if text == "%Y" else 2

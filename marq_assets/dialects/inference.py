@@ -29,13 +29,14 @@ from marq_assets.project.types import (
 HUGEINT = SqlType(Kind.DECIMAL, MAX_DIGITS, spelling="hugeint")  # a sum of integers: stored as a decimal, but whole
 NULL = SqlType(Kind.NATIVE, spelling="null")  # of a bare NULL, which takes the type of what it meets
 CONDITIONS = (exp.Predicate, exp.Connector, exp.Not, exp.Escape)
+SPREADS = (exp.StddevSamp, exp.StddevPop, exp.Variance, exp.VariancePop)
 
 _FIXED: list[tuple[tuple[type[exp.Expr], ...], SqlType]] = [
     ((*CONDITIONS, exp.Boolean), BOOLEAN),
     ((exp.Count, exp.RowNumber, exp.Rank, exp.DenseRank, exp.Ntile, exp.Grouping), BIGINT),
     ((exp.Extract, exp.Length, exp.StrPosition), BIGINT),
     ((exp.Sign,), SMALLINT),
-    ((exp.Div,), DOUBLE),
+    ((exp.Div, exp.Pow, exp.Sqrt, exp.Ln, exp.Exp, exp.PercentRank, exp.CumeDist, *SPREADS), DOUBLE),
     ((exp.CurrentDate, exp.LastDay, exp.DateFromParts), DATE),
     ((exp.Replace, exp.ConcatWs, exp.GroupConcat, exp.SplitPart), TEXT),
     ((exp.Null,), NULL),
@@ -173,7 +174,7 @@ class Types:
                 return replace(TEXT, size=whole_number(node.expression) or 1)
             case exp.Add() | exp.Sub() | exp.Mul() | exp.Mod() | exp.IntDiv():
                 return self._of_arithmetic(node)
-            case exp.Sum() | exp.Round() | exp.Floor() | exp.Ceil():
+            case exp.Sum() | exp.Round() | exp.Floor() | exp.Ceil() | exp.Trunc():
                 return self._of_number_function(node)
             case exp.TimestampTrunc():
                 return self.of(node.this) if self.kind(node.this) is Kind.INSTANT else TIMESTAMP
@@ -217,7 +218,9 @@ class Types:
         if type_ is None or is_float(type_):
             return type_ and DOUBLE
         if is_whole(type_) or type_ == BOOLEAN:
-            return HUGEINT if isinstance(node, exp.Sum) else type_ if isinstance(node, exp.Round) else DOUBLE
+            return (
+                HUGEINT if isinstance(node, exp.Sum) else type_ if isinstance(node, exp.Round | exp.Trunc) else DOUBLE
+            )
         if type_.kind is not Kind.DECIMAL:
             return None
         if isinstance(node, exp.Sum):

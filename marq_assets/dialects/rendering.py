@@ -11,6 +11,7 @@ from marq_assets.dialects.oracle import OracleWriter
 from marq_assets.dialects.postgres import PostgresWriter
 from marq_assets.dialects.reshaping import reshape
 from marq_assets.dialects.resolution import resolved
+from marq_assets.dialects.synonyms import replace_synonyms
 from marq_assets.dialects.trees import Names, Unsupported, branches
 from marq_assets.dialects.tsql import TsqlWriter
 from marq_assets.dialects.writer import STAND_IN, Writer
@@ -63,6 +64,7 @@ def render(
     try:
         if dialect not in _WRITERS:
             return _as_written(query, dialect)
+        replace_synonyms(query)
         check_constructs(query, dialect)
         return _translated(query, dialect, columns, upper_case)
     except Unsupported as construct:
@@ -75,6 +77,7 @@ def refuse_unsupported(query: exp.Expr, dialect: str, place: str) -> None:
     """Raises ProjectError for a construct that marq does not render for this engine. Needs no types."""
     try:
         if dialect in _WRITERS:
+            replace_synonyms(query := exp.Paren(this=query.copy()))  # so that the whole can be replaced too
             check_constructs(query, dialect)
     except Unsupported as construct:
         raise ProjectError(f"{place}: {_refusal(construct, dialect)}") from None

@@ -33,6 +33,14 @@ class TsqlWriter(WriterWithoutBooleans):
         Kind.TIMESTAMP: "DATETIME2(6)",
         Kind.INSTANT: "DATETIMEOFFSET(6)",
     }
+    ON_DOUBLES = {
+        **WriterWithoutBooleans.ON_DOUBLES,
+        exp.Ln: "LOG",
+        exp.StddevSamp: "STDEV",
+        exp.StddevPop: "STDEVP",
+        exp.Variance: "VAR",
+        exp.VariancePop: "VARP",
+    }
     TEMPLATES = {
         exp.CurrentDate: "CAST(SYSDATETIME() AS DATE)",
         exp.Sign: "CAST(SIGN({this}) AS SMALLINT)",

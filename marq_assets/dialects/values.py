@@ -26,6 +26,16 @@ class ValueWriter(Generator):
     ENGINE: ClassVar[str]
     TYPE_NAMES: ClassVar[Mapping[Kind, str]]
     CEILING: ClassVar[str] = "CEILING"
+    ON_DOUBLES: ClassVar[Mapping[type[exp.Expr], str]] = {
+        exp.Pow: "POWER",
+        exp.Sqrt: "SQRT",
+        exp.Ln: "LN",
+        exp.Exp: "EXP",
+        exp.StddevSamp: "STDDEV_SAMP",
+        exp.StddevPop: "STDDEV_POP",
+        exp.Variance: "VAR_SAMP",
+        exp.VariancePop: "VAR_POP",
+    }
 
     def __init__(self, types: Types) -> None:
         super().__init__(dialect=self.ENGINE, comments=False)
@@ -118,6 +128,10 @@ class ValueWriter(Generator):
             case exp.Floor() | exp.Ceil():
                 name = "FLOOR" if isinstance(node, exp.Floor) else self.CEILING
                 return f"{name}({self.typed(node.this, DOUBLE) if type_ == DOUBLE else self.sql(node.this)})"
+            case exp.Trunc():
+                value = self.operand(node.this)
+                cut = f"CASE WHEN {value} < 0 THEN {self.CEILING}({value}) ELSE FLOOR({value}) END"
+                return value if is_whole(type_) else cut
             case exp.Coalesce() if not node.expressions:
                 return self.operand(node.this)
         return None

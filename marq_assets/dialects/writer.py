@@ -10,16 +10,18 @@ from typing import ClassVar
 from sqlglot import exp
 
 from marq_assets.dialects.constructs import is_recursive
-from marq_assets.dialects.inference import NULL, Types, is_float
+from marq_assets.dialects.inference import NULL, SPREADS, Types, is_float
 from marq_assets.dialects.resolution import EXACT, STORED
 from marq_assets.dialects.trees import is_constant
 from marq_assets.dialects.values import ValueWriter, must_be_cast
 from marq_assets.project.names import TableName
-from marq_assets.project.types import BOOLEAN, INTEGER, TEXT, Column, Kind
+from marq_assets.project.types import BOOLEAN, DOUBLE, INTEGER, TEXT, Column, Kind
 
 STAND_IN = "marq_stand_in"  # in a Table's meta: the SQL to write in place of its name
 _COMPARISONS: dict[type[exp.Expr], str] = {exp.LT: "<", exp.LTE: "<=", exp.GT: ">", exp.GTE: ">="}
-_WITHOUT_FRAME = (exp.RowNumber, exp.Rank, exp.DenseRank, exp.Ntile, exp.Lag, exp.Lead)
+_RANKS = (exp.RowNumber, exp.Rank, exp.DenseRank, exp.PercentRank, exp.CumeDist, exp.Ntile)
+_WITHOUT_FRAME = (*_RANKS, exp.Lag, exp.Lead)
+_WITHOUT_ORDER = (exp.Sum, exp.Count, exp.Min, exp.Max, *SPREADS)
 # What DuckDB's trim removes: Unicode's space separators.
 _BLANKS = " \u00a0\u1680" + "".join(map(chr, range(0x2000, 0x200B))) + "\u202f\u205f\u3000"
 
@@ -63,6 +65,8 @@ class Writer(ValueWriter):
     def spell(self, node: exp.Expr) -> str | None:
         if template := self.TEMPLATES.get(type(node)):
             return template.format(**{part.arg_key or "": self.operand(part) for part in node.iter_expressions()})
+        if name := self.ON_DOUBLES.get(type(node)):
+            return f"{name}({', '.join(self.typed(part, DOUBLE) for part in node.iter_expressions())}){self.over(node)}"
         return self._structure(node) or self._condition(node) or self._over_rows(node) or self.value(node)
 
     def sortable(self, node: exp.Expr) -> str:
@@ -75,9 +79,7 @@ class Writer(ValueWriter):
             return ""
         keys = ", ".join(self.sql(key) for key in window.args.get("partition_by") or () if not is_constant(key))
         frame = "" if isinstance(function, _WITHOUT_FRAME) else self.sql(window, "spec")
-        order = self.order(
-            window, needed=bool(frame) or not isinstance(function, exp.Sum | exp.Count | exp.Min | exp.Max)
-        )
+        order = self.order(window, needed=bool(frame) or not isinstance(function, _WITHOUT_ORDER))
         return f" OVER ({' '.join(filter(None, (keys and f'PARTITION BY {keys}', order, frame)))})"
 
     def order(self, holder: exp.Expr, needed: bool = False) -> str:
@@ -193,7 +195,7 @@ class Writer(ValueWriter):
                 value, *default = (self.typed(part, type_) if type_ else self.sql(part) for part in values)
                 arguments = [value, self.sql(node, "offset") or "1", *default]
                 return f"{node.sql_name()}({', '.join(arguments)}){self.over(node)}"
-            case exp.RowNumber() | exp.Rank() | exp.DenseRank() | exp.Ntile() | exp.FirstValue() | exp.LastValue():
+            case _ if isinstance(node, (*_RANKS, exp.FirstValue, exp.LastValue)):
                 return f"{node.sql_name()}({self.sql(node.this)}){self.over(node)}"
         return None
 

@@ -1,4 +1,4 @@
-"""What a load needs and the warehouse's user lacks, found without writing anything."""
+"""What a load needs and the warehouse or its user lacks, found without writing anything."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -16,6 +16,12 @@ def lacking_privileges(project: Project, warehouse: Warehouse, schemas: Sequence
         return list(_of_a_file(project))
     grants = _of_postgres if warehouse.sql.dialect == "postgres" else _of_sql_server
     return [f"{grant} to {quoted(warehouse.user)};" for grant in dict.fromkeys(grants(warehouse, schemas))]
+
+
+def blocks_readers(warehouse: Warehouse) -> bool:
+    """Whether reports would wait for a load, though a setting of the database could spare them."""
+    setting = "select is_read_committed_snapshot_on from sys.databases where name = db_name()"
+    return warehouse.sql.dialect == "tsql" and not warehouse.value(setting)
 
 
 def _of_a_file(project: Project) -> Iterator[str]:

@@ -53,6 +53,7 @@ VALUES = _split(r"""
     n // 2; i % nullif(j, 0); n % 2; big % 7; 1e3 + i; 12 / (i / 2); abs(i); abs(n); sign(n); sign(f); sign(i)
     round(n); round(n, 1); round(n, 4); round(n, -1); round(f); round(f, 2); round(f, -1); round(i); round(i * 5, -1)
     round(i / 4, 1); floor(n); ceil(n); floor(f); ceil(f); floor(i); ceil(i / 2)
+    trunc(n); trunc(f); trunc(i); power(i, 2); 2 ** j; power(1.05, j); sqrt(abs(n)); ln(abs(i) + 1); exp(j)
     n::integer; f::integer; f::bigint; f::decimal(12, 2); (i / 8)::decimal(9, 2); n::decimal(9, 1); n::double; i::real
     b::integer; b::bigint; (i > j)::integer; i::boolean; '12'::integer; '1.5'::integer; '1.25'::decimal(5, 1)
     i::varchar; n::varchar; d::varchar; ts::varchar; b::varchar; s::varchar(2); (n * 2)::varchar
@@ -91,6 +92,11 @@ VALUES = _split(r"""
     date_diff('year', d, e); date_diff('quarter', d, e); date_diff('month', ts, e); date_diff('day', ts, d)
     date_diff('hour', ts, d); datediff('minutes', d, ts); date_diff('second', ts, d)
     strftime(d, '%Y-%m'); strftime(ts, 'on %d.%m.%Y at %H:%M:%S'); current_date > d
+    monthname(d); dayname(ts); strftime(d, '%a %d %b %y'); date_part('year', d); datepart('dow', ts); weekofyear(d)
+    date_part('dayofyear', d); date_sub('year', d, e); date_sub('month', d, e); 2 * datesub('quarter', e, ts)
+    date_sub('month', d, date '2021-02-28'); date_sub('year', date '2023-02-28', d); s || chr(10)
+    percent_rank() over (order by i); cume_dist() over (partition by g order by n desc); stddev(i) over (partition by g)
+    i = any (select id from x.pay); i <> all (select id from x.pay)
     row_number() over (order by s, id); row_number() over (order by i desc, id); rank() over (order by g nulls first)
     dense_rank() over (partition by b order by g desc nulls first); ntile(3) over (order by id); count(*) over ()
     rank() over (order by case when b then 'a' else 'B' end); rank() over (partition by 1 order by i > 0, 2)
@@ -114,7 +120,8 @@ AGGREGATES = _split("""
     avg(i) filter (where b); count(distinct i) filter (where b); bool_or(b) filter (where i < 0); sum(i)::varchar
     arg_max(s, id); arg_min(i, d); max_by(t, s); arg_max(t, n); arg_max_null(t, n); arg_min(id, s) + max(i)
     arg_max(id, n) filter (where b); arg_max(b, id); string_agg(s, '|' order by s desc); string_agg(i order by id)
-    string_agg(s, '' order by id) filter (where b)
+    string_agg(s, '' order by id) filter (where b); any_value(g || 'x') filter (where g = 'B')
+    stddev_samp(n); stddev_pop(i); var_samp(i) filter (where b); var_pop(n)
 """)
 _ASOF = "select p.id, j.dept, j.dt from x.pay p asof {} join x.job j on {}"
 QUERIES = [
@@ -150,6 +157,10 @@ QUERIES = [
     select 'k' as k, count(*) as n from x.v where id < 0 group by k; select distinct g, b from x.v
     select g, b, sum(i) as n, grouping(g) as total from x.v group by rollup (g, b)
     select g, b, count(*) as n from x.v group by cube (g, b)
+    select g, b, count(*) as n from x.v group by grouping sets ((g, b), (b), ())
+    select * replace (id + 1 as id) from x.pay; select id from x.v order by id desc fetch first 3 rows only
+    select id from x.pay where (emplid, dt) in (select emplid, max(dt) from x.pay group by emplid) or id = 1
+    select id from x.pay where (emplid, dt) in (select emplid, dt as day from x.job union select 'A', null)
     select id from x.v qualify row_number() over (partition by g order by id desc) = 1
     select id, rank() over (order by i) as r from x.v qualify r <= 2 or s = 'abc' order by n desc, id limit 3
     select g, sum(i) as n from x.v group by g qualify rank() over (order by sum(i) desc) = 1

@@ -170,6 +170,8 @@ class ImitatedSqlServer(Imitation):
         (r"AS NVARCHAR\(\w+\)\)", "AS TEXT)"),
         (r"\bBIT\)", "SMALLINT)"),
         (r"\bCOUNT_BIG\(", "COUNT("),
+        (r"\bLOG\(", "LN("),
+        (r"\b(STDEV|VAR)(P?)\(", lambda call: f"{call[1].replace('DEV', 'DDEV')}_{'POP' if call[2] else 'SAMP'}("),
         (r"\bCONVERT\(NVARCHAR\(\w+\), ", "CONVERT_("),
         (r"\b(SUBSTRING|LEFT|RIGHT|UPPER|LOWER)\(", r"\1_("),
         (r"\b(DATEADD|DATEDIFF|DATEPART)\((\w+),", r"\1('\2',"),

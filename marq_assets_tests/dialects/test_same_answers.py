@@ -16,7 +16,7 @@ NOT_IMITATED = ("i / j as", "n / j as", "f / 0 as", "1 / 0 as", "12 / (i / 2) as
 FOR_ORACLE = [
     f"select id, {value} as value from x.v"
     for value in VALUES
-    if not re.search(r"\b[st]\b|'B'|/ [j0(]|concat|::time$", value)
+    if not re.search(r"\b[st]\b|'B'|/ [j0(]|concat|::time$|_sub.*date '", value)
 ]
 
 

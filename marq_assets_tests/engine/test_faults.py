@@ -56,7 +56,9 @@ def assert_recovers(site, rows=50):
 
 
 def run_apart(site, fault):
-    return subprocess.run([sys.executable, "-c", RUN.format(fault=fault), site.root], capture_output=True, text=True)
+    return subprocess.run(
+        [sys.executable, "-c", site.prelude + RUN.format(fault=fault), site.root], capture_output=True, text=True
+    )
 
 
 @pytest.mark.parametrize("table", ["st.t", "dw.t"])

@@ -1,6 +1,7 @@
 """Random changes and partial, faulty runs; then one run of everything must equal the source and a rebuild."""
 
 import random
+import re
 from collections import Counter, defaultdict
 from contextlib import suppress
 from datetime import date, timedelta
@@ -115,6 +116,8 @@ class World:
                 + _insert("st.dept", self.departments)
             )
             for name, (_, select) in MODELS.items():
+                if site.warehouse_url.startswith("mssql"):  # its joins and groups ignore blanks at the end
+                    select = re.sub(r"(?<=partition by )person|b\.person|p\.boss", r"rtrim(\g<0>)", select)
                 plain.execute(f"create table {name} as {select.replace('current_date', f'{_sql(today)}::date')}")
                 expected = plain.table(name)
                 assert site.bag(f"select {', '.join(expected.columns)} from {name}") == Counter(expected.fetchall())

@@ -108,7 +108,6 @@ class Server:
         for pattern, replacement in _SPELLINGS:
             sql = re.sub(pattern, replacement.replace(r"\x03", "\x03"), sql, flags=re.I | re.S)
         sql = re.sub(r"\x01(\d+)\x02", r"'q\1'", sql).replace("\x03", '"C"').replace("\x04", "'[', '[[]'")
-        sql = re.sub(r"(?i)^(create temporary table \w+ as with) ", r"\1 recursive ", sql)
         sql = _IMITATION.translated(sql)
         return re.sub(r"""(['"])q(\d+)\1""", lambda found: quoted[int(found[2])], sql)
 

@@ -59,6 +59,8 @@ begin
     for view in select distinct r.ev_class::regclass::text from pg_depend as d join pg_rewrite as r on r.oid = d.objid
         where d.refobjid = to_regclass(name) and r.ev_class <> d.refobjid
     loop
+        insert into sys.view_texts (name, query) select view, pg_get_viewdef(to_regclass(view))
+        where to_regclass(view) not in (select to_regclass(t.name) from sys.view_texts as t where to_regclass(t.name) > 0);
         execute format('drop view if exists %s cascade', view);
     end loop;
 end $$;

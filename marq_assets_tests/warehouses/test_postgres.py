@@ -228,7 +228,8 @@ def test_the_grants_that_are_found_lacking_are_enough(shared):
         with shared.engine(read_only=True) as engine:
             return lacking_privileges(engine.project, engine.warehouse, ["etl", "st", "dw"])
 
-    assert len(cures := lacking()) == 3
+    cures = lacking()
+    assert len(cures) == 3
     shared.admin(" ".join(cures))
     assert lacking() == []
     assert shared.run().counts("dw.t") == (20, 0, 0)

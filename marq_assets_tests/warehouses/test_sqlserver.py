@@ -7,6 +7,7 @@ from decimal import Decimal
 import polars as pl
 import pytest
 
+from marq_assets.onboarding.doctor.warehouse import WarehouseExamination
 from marq_assets.project.names import TableName
 from marq_assets.project.types import BIGINT, TEXT, Column, SqlType
 from marq_assets.warehouses.base import WarehouseError
@@ -200,6 +201,13 @@ def test_lacking_rights_are_given_as_grants_that_parse(loaded, scriptdom):
         cures = lacking_privileges(engine.project, engine.warehouse, ["st", "new"])
     assert {'grant create schema to "postgres";', 'grant alter on schema::"st" to "postgres";'} <= set(cures)
     assert scriptdom(" ".join(cures)) == []
+
+
+@pytest.mark.parametrize("snapshots", [True, False])
+def test_doctor_warns_where_readers_would_wait(stand_in, snapshots):
+    stand_in.server.sql(f"update sys.settings set is_read_committed_snapshot_on = {snapshots}")
+    findings = list(WarehouseExamination(stand_in.project).findings([]))
+    assert ("set read_committed_snapshot on" in repr(findings)) != snapshots
 
 
 def test_an_old_compatibility_level_is_refused_with_the_cure(stand_in):

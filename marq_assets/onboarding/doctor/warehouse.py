@@ -10,7 +10,7 @@ from marq_assets.project.names import LEDGER_SCHEMA, TableName
 from marq_assets.project.project import Project
 from marq_assets.project.tables import Procedure, StagedTable, Table
 from marq_assets.warehouses.base import WarehouseBusyError
-from marq_assets.warehouses.privileges import lacking_privileges
+from marq_assets.warehouses.privileges import blocks_readers, lacking_privileges
 
 _SUBJECT = "warehouse"
 
@@ -27,6 +27,9 @@ class WarehouseExamination:
                 cures = lacking_privileges(self._project, engine.warehouse, _schemas(stored))
                 if cures:
                     yield problem(_SUBJECT, f"marq may not write its tables there. The cure: {' '.join(cures)}")
+                if blocks_readers(engine.warehouse):
+                    cure = "alter database current set read_committed_snapshot on"
+                    yield warning(_SUBJECT, f"Reports and loads will wait for each other. The cure: {cure};")
                 self.states = engine.states()
                 foreign = [t for t in stored if t.name not in self.states and engine.warehouse.kind_of(t.name)]
         except WarehouseBusyError as error:
