@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from marq_assets.cli import demo, dictionary, onboarding, proving, reading, running
+from marq_assets.cli import adopting, demo, dictionary, onboarding, proving, reading, running
 from marq_assets.cli.common import ProjectOption, examples
 from marq_assets.cli.output import complain, say
 from marq_assets.project.errors import MarqError
@@ -27,6 +27,7 @@ app = typer.Typer(
 app.add_typer(demo.commands)
 app.add_typer(running.commands)
 app.add_typer(onboarding.commands)
+app.add_typer(adopting.commands)
 app.add_typer(reading.commands)
 app.add_typer(proving.commands)
 app.add_typer(dictionary.commands)

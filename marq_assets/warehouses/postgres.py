@@ -215,6 +215,9 @@ class PostgresWarehouse(Warehouse):
         type_ = self.sql.definition(column).removeprefix(quoted(column.name))
         self.execute(f"alter table {relation(name)} alter {quoted(column.name)} type {type_} using {values}")
 
+    def drop_default(self, name: TableName, column: str) -> None:
+        self.execute(f"alter table {relation(name)} alter {quoted(column)} drop default")
+
     def refresh_statistics(self, table: str) -> None:
         self.execute(f"analyze {table}")
 
