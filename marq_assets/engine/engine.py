@@ -23,7 +23,7 @@ from marq_assets.quality.checks import blocking_above, run_checks
 from marq_assets.sources import open_source
 from marq_assets.sources.base import Source
 from marq_assets.staging.load import SourceLoad
-from marq_assets.staging.stock import take_stock
+from marq_assets.staging.stock import Stock, take_stock
 from marq_assets.warehouses import open_warehouse
 from marq_assets.warehouses.base import Warehouse, WarehouseError
 
@@ -138,21 +138,25 @@ class Engine:
         return TableResult(table.name, [load], error=f"{table.name}: {message}", held_back=True)
 
     def _stage(self, table: StagedTable, run: Run) -> list[Load]:
-        serving = self.project.sources_of(table)
-        strays = sorted(take_stock(self.warehouse, table).live.keys() - set(serving))
+        serving, found = self.project.sources_of(table), take_stock(self.warehouse, table)
+        strays = sorted(found.live.keys() - set(serving))
         if strays and not run.options.allow_deletes:
             raise TableError(
                 f"It has live rows from {', '.join(strays)}, which marq.toml no longer has as a source of this table. "
                 "Give the source its old name back. To retire it, run with --allow-deletes, which flags its "
                 "rows deleted."
             )
-        loads = []
+        loads: list[Load] = []
+        stock: Stock | None = found
         for name in (*strays, *serving):
             started_at = utc_now()
             try:
-                load = SourceLoad(self.project, self.warehouse, table, name, run, started_at, self._on_wait)
+                stock = stock or take_stock(self.warehouse, table)
+                load = SourceLoad(self.project, self.warehouse, table, name, run, started_at, self._on_wait, stock)
                 loads.append(load.retire() if name in strays else load.load(self.source(name)))
+                stock = load.stock_after
             except MarqError as error:
+                stock = None
                 loads.append(self._failed(table, run, name, error, started_at))
         return loads
 

@@ -13,6 +13,7 @@ from marq_assets.project.names import TableName
 from marq_assets.project.queries import cte_of, qualified, table_references
 
 LEAF = "marq_leaf"  # in a table node's meta: its number among the query's stored tables
+_WRITTEN = "marq_written"
 Field = tuple[str, str]  # a source's alias, and a column of it
 Demand = tuple[str, ...]  # one column for each of the slice's
 
@@ -24,12 +25,19 @@ def tied_leaves(
     if not slice_ or query.find(exp.Collate):
         return {}
     try:
-        tree = qualified(query, columns, dialect)
+        tree = qualified(_with_own_coalesces_marked(query), columns, dialect)
     except SqlglotError:
         return {}
     pushing = _Pushdown()
     pushing.into(tree, tuple(slice_))
     return {t.meta[LEAF]: pushing.demands[id(t)] for t in table_references(tree) if id(t) in pushing.demands}
+
+
+def _with_own_coalesces_marked(query: exp.Query) -> exp.Query:
+    marked = query.copy()
+    for coalesce in marked.find_all(exp.Coalesce):
+        coalesce.meta[_WRITTEN] = True
+    return marked
 
 
 class _Pushdown:
@@ -145,6 +153,8 @@ class _Joins:
 
 def _field(node: exp.Expr) -> Field | None:
     node = node.unnest() if isinstance(node, exp.Paren) else node
+    if isinstance(node, exp.Coalesce) and not node.meta.get(_WRITTEN):
+        node = node.this  # a column of USING: with no right or full join, it is the left one's
     return (node.table.lower(), node.name.lower()) if isinstance(node, exp.Column) and node.table else None
 
 

@@ -23,7 +23,7 @@ def staged_checks(table: StagedTable) -> Iterator[Check]:
     yield Check("schema_drift", "The last load added, removed and widened no column.", _schema_drift)
     yield Check("freshness", "Every year was loaded from every source within `fresh_hours`.", _freshness)
     yield Check("volume", "The last load changed no more than ten times the usual number of rows.", _volume)
-    description = "Each version ends after it starts, and before the next one does."
+    description = "No version ends before it starts, or after the next one does."
     yield Check("history_intervals", description, _history_intervals, reads=frozenset([table.name]))
     if table.header.optional:
         yield Check("source_present", "Every source has this optional table.", _source_present)
@@ -108,7 +108,7 @@ def _history_intervals(subject: Subject) -> Finding:
         f"where {warehouse.match(keys, key).found_in(keys, 't')}"
     )
     wrong = (
-        "psa_valid_to <= psa_valid_from or psa_valid_to > next_from or (psa_valid_to is null and next_from is not null)"
+        "psa_valid_to < psa_valid_from or psa_valid_to > next_from or (psa_valid_to is null and next_from is not null)"
     )
     return subject.offenders(
         f"select * from ({versions}) as v where {wrong}", "version(s) overlap. Someone has edited the history."

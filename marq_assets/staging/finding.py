@@ -109,12 +109,14 @@ class Finder:
     def _land(self, wanted: Rows) -> None:
         """A later pass has the newer truth about a key."""
         warehouse, landing = self._warehouse, self._scope.landing
-        self._passes += 1
+        self._passes, before = self._passes + 1, self._intake.rows_read
         self._intake.copy(wanted, landing, self._layout.landed, **{PASS.name: pl.lit(self._passes, pl.Int16)})
+        if self._intake.rows_read == before:
+            return
         warehouse.refresh_statistics(landing)
         latest = f"(select {listed(self._layout.key)} from {landing} as l where l.{PASS.name} = {self._passes})"
         self._intake.refuse_repeats(latest)
-        if self._passes > 1:
+        if before:
             again = warehouse.match(latest, self._layout.key).found_in(latest, "t")
             warehouse.delete(landing, f"t.{PASS.name} < {self._passes} and {again}")
 

@@ -1,6 +1,7 @@
 """The tables behind one staged table, and how their columns follow the source."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 
 from marq_assets.ledger.runs import year_column
@@ -94,10 +95,13 @@ class Layout:
         return fingerprint([(c.name, str(c.type)) for c in self.data], self.table.selected, self.table.header.indexes)
 
     def apply(self, warehouse: Warehouse, *, empty: bool = False) -> None:
-        name = self.table.name
+        name, existed = self.table.name, warehouse.kind_of(self.table.name)
         self._keep_indexes(warehouse, create=False)
-        warehouse.reshape(name, self.staged, drop=empty, empty=empty)
-        warehouse.reshape(name.closed_versions, self.closed, drop=empty, empty=empty)
+        tables = {name: self.staged, name.closed_versions: self.closed}
+        # The history's view joins the two, and holds only while their types agree.
+        with warehouse.altering(name, self.table.selected) if empty and existed else nullcontext():
+            for table, columns in tables.items():
+                warehouse.reshape(table, columns, empty=empty)
         data, no_time = listed(self.data), warehouse.sql.literal(None, TIMESTAMP)
         # New columns go last, since some engines can replace a view only by one that starts alike.
         warehouse.create_view(
@@ -106,6 +110,8 @@ class Layout:
             f"select stage_source, stage_modified, {no_time}, {no_time}, {data} from {relation(name)} "
             "where stage_deleteflag = 0",
         )
+        for table, columns in tables.items() if empty and existed else ():
+            warehouse.reshape(table, columns, drop=True)
 
     def index(self, warehouse: Warehouse) -> None:
         """Apart from `apply`, since an index is built fastest after the rows."""

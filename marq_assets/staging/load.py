@@ -1,7 +1,7 @@
 """One load: a staged table from one source, in one transaction with its bookkeeping."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import InitVar, dataclass, replace
 from datetime import datetime
 
 from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_after_attempt, wait_exponential
@@ -21,7 +21,7 @@ from marq_assets.staging.layout import SOURCE, Layout
 from marq_assets.staging.merge import Action, Merged, fill, merge
 from marq_assets.staging.rejects import Rejects
 from marq_assets.staging.scope import Scope
-from marq_assets.staging.stock import take_stock
+from marq_assets.staging.stock import Stock
 from marq_assets.warehouses.base import Warehouse
 from marq_assets.warehouses.syntax import listed, relation
 
@@ -51,9 +51,11 @@ class SourceLoad:
     run: Run
     started_at: datetime
     on_wait: Callable[[str], None]
+    stock: InitVar[Stock]
 
-    def __post_init__(self) -> None:
-        self._stock = take_stock(self.warehouse, self.table)
+    def __post_init__(self, stock: Stock) -> None:
+        self._stock = stock
+        self.stock_after: Stock | None = None  # where the load left every row as it was
         self._before = self._stock.state.sources.get(self.source_name, SourceState())
         self._notes: list[str] = []
         self._reader: Reader | None = None
@@ -94,7 +96,7 @@ class SourceLoad:
         self._prepare_landing(scope.layout)
         with self.warehouse.workspace(), self.warehouse.transaction():
             keys = f"select {listed(scope.layout.key)} from {scope.stage} as s where {scope.live('s')}"
-            merged = merge(scope, self.warehouse.scratch(keys)[0], self.run.time, self._stock.state.rows)
+            merged = merge(scope, self.warehouse.scratch(keys)[0], self.run.time, self._stock.state.rows, landed=False)
             return self._record(scope, merged, SourceState(), Load(method="retired"))
 
     def _attempt(self, source: Source, *, hashing: bool) -> Load:
@@ -123,7 +125,7 @@ class SourceLoad:
             self._guard_deletes(findings.gone)
             with warehouse.transaction():
                 self._apply(layout)
-                merged = merge(scope, findings.gone, self.run.time, stock.state.rows)
+                merged = merge(scope, findings.gone, self.run.time, stock.state.rows, landed=bool(intake.rows_read))
                 if intake.rows_read:
                     warehouse.empty(scope.landing)
                 return self._finish(scope, intake, shape, findings, merged)
@@ -194,11 +196,11 @@ class SourceLoad:
             self.warehouse.remove_repeats(relation(self.table.name), held.staged, [*held.key, SOURCE], "stage_created")
 
     def _prepare_landing(self, layout: Layout) -> None:
-        landing = self.table.name.landing
-        with self.warehouse.transaction():
-            self.warehouse.reshape(landing, layout.landed, drop=True, empty=True)
-            if self.warehouse.count(relation(landing)):
-                self.warehouse.empty(relation(landing))
+        warehouse, landing = self.warehouse, self.table.name.landing
+        with warehouse.transaction():
+            warehouse.reshape(landing, layout.landed, drop=True, empty=True)
+            if warehouse.count(relation(landing)):
+                warehouse.empty(relation(landing))
 
     def _apply(self, layout: Layout) -> None:
         if layout.version != self._stock.state.layout:
@@ -260,6 +262,8 @@ class SourceLoad:
             sources=state.sources | {self.source_name: after},
         )
         write_state(self.warehouse, self.table.name, state)
+        if state.changed_at == self._stock.state.changed_at != moment:
+            self.stock_after = replace(self._stock, state=state)
         return self._log(replace(load, message=layout.drift, changes_by_year=merged.by_year))
 
     def _log(self, load: Load) -> Load:

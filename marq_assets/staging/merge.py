@@ -56,9 +56,9 @@ def fill(scope: Scope, intake: Intake, moment: datetime) -> tuple[Merged, int]:
     return Merged({Action.INSERT: sum(by_year.values())}, by_year), offered
 
 
-def merge(scope: Scope, gone: str | None, moment: datetime, stored_rows: int) -> Merged:
+def merge(scope: Scope, gone: str | None, moment: datetime, stored_rows: int, *, landed: bool) -> Merged:
     warehouse, layout, now = scope.warehouse, scope.layout, scope.warehouse.sql.literal(moment)
-    parts = [_changed_rows(scope, now)] if warehouse.count(scope.landing) else []
+    parts = [_changed_rows(scope, now)] if landed else []
     parts += [_deleted_rows(scope, gone, now)] if gone else []
     changes, count = warehouse.scratch(" union all ".join(parts)) if parts else ("", 0)
     if not count:

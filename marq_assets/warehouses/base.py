@@ -107,6 +107,10 @@ class Warehouse(ABC):
         """Put aside, and then restore, what stops the engine from changing these columns."""
         return nullcontext()
 
+    def drop_default(self, name: TableName, column: str) -> None:
+        """Where a default of the old type would stop a column from taking another."""
+        return
+
     def changing_much(self, name: TableName) -> AbstractContextManager[None]:
         """Leave a table's indexes to be rebuilt afterwards, where readers do not suffer for it."""
         return nullcontext()
@@ -133,10 +137,10 @@ class Warehouse(ABC):
         self.execute("begin transaction")
         try:
             yield
+            self.execute("commit")
         except BaseException:
             self.roll_back()
             raise
-        self.execute("commit")
 
     def rows(self, query: str) -> list[Row]:
         with self.select(query) as result:

@@ -1,6 +1,7 @@
 """The embedded warehouse: one file, with one writing process or many reading ones."""
 
 import getpass
+import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import cache
@@ -11,6 +12,7 @@ import duckdb
 import filelock
 import polars as pl
 import pyarrow as pa
+from sqlglot import exp, parse_one
 from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_fixed
 
 from marq_assets.project.names import TableName
@@ -28,6 +30,9 @@ from marq_assets.warehouses.base import (
 from marq_assets.warehouses.syntax import Match, Syntax, listed, quoted, relation
 
 _CATALOG = "marq_warehouse"  # the file's stem could clash with a schema
+_KEEPS_THE_CATALOGUE = re.compile(
+    r"insert|update|delete|truncate|begin|commit|create temporary|drop table if exists marq_scratch_"
+)
 _HELD = ("Could not set lock", "already open in", "used by another process", "Unique file handle conflict")
 
 
@@ -49,6 +54,7 @@ class DuckDbWarehouse(Warehouse):
         super().__init__(on_wait)
         self.user = getpass.getuser()
         self._path = path
+        self._kinds: dict[TableName, Literal["table", "view"]] | None = None
         with ExitStack() as opening, self._errors():
             if not read_only:
                 opening.enter_context(self._turn(on_wait))
@@ -108,6 +114,8 @@ class DuckDbWarehouse(Warehouse):
             self._resources.close()
 
     def execute(self, statement: str) -> int:
+        if not _KEEPS_THE_CATALOGUE.match(statement):
+            self._kinds = None
         with self._errors():
             counted = self._connection.execute(statement).fetchall()
         return counted[0][0] if counted and isinstance(counted[0][0], int) else 0
@@ -139,37 +147,55 @@ class DuckDbWarehouse(Warehouse):
         return [Column(name, _type(spelling)) for name, spelling, *_ in self.rows(f"describe {query}")]
 
     def kind_of(self, name: TableName) -> Literal["table", "view"] | None:
-        # The catalogue's views describe every table each time that they are read.
-        schema, table = self.sql.text(name.schema), self.sql.text(name.table)
-        found = self.rows(
-            " union all ".join(
-                f"select '{kind}' from duckdb_{kind}s() where lower(schema_name) = {schema} "
-                f"and lower({kind}_name) = {table}"
+        """The catalogue describes every table each time that it is read, and only this connection can change it."""
+        if self._kinds is None:
+            listing = " union all ".join(
+                f"select lower(schema_name), lower({kind}_name), '{kind}' from duckdb_{kind}s() "
+                "where database_name = current_database()"
                 for kind in ("table", "view")
             )
-        )
-        return None if not found else "view" if found[0][0] == "view" else "table"
+            self._kinds = {TableName(schema, table): kind for schema, table, kind in self.rows(listing)}
+        return self._kinds.get(name)
+
+    def create_table(self, name: TableName, columns: Sequence[Column]) -> None:
+        known = self._kinds
+        super().create_table(name, columns)
+        self._kinds = None if known is None else known | {name: "table"}
 
     def _indexes(self, name: TableName) -> dict[str, str]:
-        return dict(
-            self.rows(
-                f"select index_name, sql from duckdb_indexes() where lower(schema_name) = {self.sql.text(name.schema)} "
-                f"and lower(table_name) = {self.sql.text(name.table)}"
-            )
-        )
+        return dict(self.rows(f"select index_name, sql from duckdb_indexes() where {self._is(name)}"))
 
     def index_names(self, name: TableName) -> list[str]:
         return list(self._indexes(name))
 
     @contextmanager
     def altering(self, name: TableName, columns: Collection[str] = ()) -> Iterator[None]:
-        """Any index stops DuckDB from retyping or dropping any column."""
+        """Any index stops DuckDB from changing any column, even one that this transaction has dropped."""
         indexes = self._indexes(name)
-        for index in indexes:
-            self.drop_index(name, index)
+        self._make_anew(name)
         yield
+        held = {column.name.lower() for column in self.columns(name)}
         for definition in indexes.values():
-            self.execute(definition)
+            if all(column.name.lower() in held for column in parse_one(definition, "duckdb").find_all(exp.Column)):
+                self.execute(definition)
+
+    def _make_anew(self, name: TableName) -> None:
+        """With its rows, constraints and comments, and no index."""
+        table, text = relation(name), self.sql.text
+        ((definition, about),) = self.rows(f"select sql, comment from duckdb_tables() where {self._is(name)}")
+        comments = self.rows(f"select column_name, comment from duckdb_columns() where {self._is(name)}")
+        with self.workspace():
+            rows, _ = self.scratch(f"select * from {table}")
+            self.execute(f"drop table {table}; {definition} insert into {table} select * from {rows}")
+        if about:
+            self.execute(f"comment on table {table} is {text(about)}")
+        for column, comment in comments:
+            if comment:
+                self.execute(f"comment on column {table}.{quoted(column)} is {text(comment)}")
+
+    def _is(self, name: TableName) -> str:
+        schema, table = self.sql.text(name.schema), self.sql.text(name.table)
+        return f"database_name = '{_CATALOG}' and lower(schema_name) = {schema} and lower(table_name) = {table}"
 
     def changing_much(self, name: TableName) -> AbstractContextManager[None]:
         return self.altering(name) if self._indexes(name) else nullcontext()

@@ -72,6 +72,7 @@ def test_a_missing_column_or_table_stops_only_what_is_downstream(site, change, w
 
 
 def test_an_optional_table_is_skipped_and_keeps_its_rows(site):
+    site.source("create table other (id integer)")
     site.stage("st.t", "select id, val from t", optional=True)
     site.model("dw.after", "select id, val from st.t", key="id")
     night = site.run()

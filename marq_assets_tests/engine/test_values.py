@@ -43,11 +43,9 @@ def test_every_type_as_a_value(site):
     )
     night = site.run()
     assert night.counts("st.t") == night.counts("dw.t") == (0, len(PAIRS), 0)
-    assert (
-        repr(site.rows(select.format("dw.t")))
-        == repr(site.rows(select.format("st.t")))
-        == repr(site.source(select.format("t")))
-    )
+    found = [site.rows(select.format("dw.t")), site.rows(select.format("st.t")), site.source(select.format("t"))]
+    modelled, staged, given = ([list(map(str, row)) for row in rows] for rows in found)  # NaN equals only its text
+    assert modelled == staged == given
 
 
 def test_every_type_as_a_key(site):

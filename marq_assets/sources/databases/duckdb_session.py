@@ -4,8 +4,11 @@ import re
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
-from tempfile import TemporaryDirectory
+from pathlib import Path
+from queue import Empty, SimpleQueue
+from tempfile import gettempdir
 from typing import Any
+from uuid import uuid4
 
 import duckdb
 import pyarrow as pa
@@ -27,6 +30,8 @@ _MEMORY_LIMIT = "1GB"
 _LOCKED = re.compile("Could not set lock|used by another process|already open|already attached")
 _MISSING = re.compile(r"(Table|Schema) with name .* does not exist|Catalog .* does not exist")
 _WIDE_INTEGERS = ("hugeint", "uhugeint", "bignum")
+# Starting DuckDB takes longer than comparing a small table. An idle one holds no file.
+_idle = SimpleQueue[duckdb.DuckDBPyConnection]()
 
 
 class DuckdbSession(Session):
@@ -35,21 +40,21 @@ class DuckdbSession(Session):
 
     def open(self) -> None:
         path = self.spelling.text(str(self.address.file))
-        self._spill = TemporaryDirectory(prefix="marq-source-")
-        settings: dict[str, Any] = {
-            "autoinstall_known_extensions": False,
-            "python_enable_replacements": False,  # or a missing table could resolve to a Python variable
-            "memory_limit": _MEMORY_LIMIT,
-            "temp_directory": self._spill.name,
-        }
-        self._connection = duckdb.connect(config=settings)
+        try:
+            self._connection = _idle.get_nowait()
+        except Empty:
+            self._connection = _new_instance()
         self._run(f"attach {path} as {_CATALOGUE} (read_only, type duckdb); use {_CATALOGUE}")
-        self._run("set timezone = 'UTC'; set enable_progress_bar = false")
 
     def close(self) -> None:
-        if self._connection:
-            self._connection.close()
-            self._spill.cleanup()
+        if connection := self._connection:
+            self._connection = None
+            try:
+                connection.execute(f"use memory; detach database if exists {_CATALOGUE}")
+            except duckdb.Error:
+                connection.close()
+            else:
+                _idle.put(connection)
 
     def sort(self, error: Exception) -> type[SourceError]:
         if _LOCKED.search(str(error)) or _timed_out(error):
@@ -112,6 +117,16 @@ class DuckdbSession(Session):
             yield
         finally:
             timer.cancel()
+
+
+def _new_instance() -> duckdb.DuckDBPyConnection:
+    settings: dict[str, Any] = {
+        "autoinstall_known_extensions": False,
+        "python_enable_replacements": False,  # or a missing table could resolve to a Python variable
+        "memory_limit": _MEMORY_LIMIT,
+        "temp_directory": str(Path(gettempdir(), f"marq-source-{uuid4().hex}")),  # DuckDB makes and removes it
+    }
+    return duckdb.connect(config=settings).execute("set timezone = 'UTC'; set enable_progress_bar = false")
 
 
 def _timed_out(error: Exception) -> bool:
