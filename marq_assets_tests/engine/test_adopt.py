@@ -128,5 +128,5 @@ def test_patterns_choose_staged_tables(embedded):
     for name in ("ps.a", "ps.b", "ifs.c"):
         embedded.stage(name, "select id from t")
     assert [str(table.name) for table in staged_tables(embedded.project, ["PS.*", "ps/a"])] == ["ps.a", "ps.b"]
-    with pytest.raises(ProjectError, match="no staged table `dm.x`"):
+    with pytest.raises(ProjectError, match=r"no staged table `dm\.x`"):
         staged_tables(embedded.project, ["dm.x"])
