@@ -120,7 +120,9 @@ def worker(
 
     opened = refuse_unportable(open_project(project))
     if opened.settings.dagster.executor != "celery":
-        raise ProjectError('marq.toml: a worker needs executor = "celery" under [dagster], with `broker` and `storage`.')
+        raise ProjectError(
+            'marq.toml: a worker needs executor = "celery" under [dagster], with `broker` and `storage`.'
+        )
     from marq_assets.orchestration.executor import serve_as_worker
 
     serve_as_worker(opened, concurrency)

@@ -131,7 +131,9 @@ class Loader:
     def _hold_back_below(self, failed: TableName) -> list[TableResult]:
         below = [name for name in self._queue if failed in self._project.above(name)]
         self._queue = [name for name in self._queue if name not in below]
-        return [TableResult(name, [], error=f"{name}: Not run, since {failed} failed.", held_back=True) for name in below]
+        return [
+            TableResult(name, [], error=f"{name}: Not run, since {failed} failed.", held_back=True) for name in below
+        ]
 
 
 def _load_whatever_happens(engine: Engine, name: TableName, run: Run) -> TableResult:

@@ -52,11 +52,13 @@ def verify_job(project: Project) -> dg.JobDefinition:
             with Engine.open(project, read_only=True, on_wait=context.log.info) as engine:
                 for verdict in verify(engine, names):
                     verdicts.append(verdict)
-                    context.log_event(dg.ExpectationResult(verdict.ok, None, _told(verdict), _samples(verdict)))
+                    (context.log.info if verdict.ok else context.log.error)(_told(verdict))
         except MarqError as error:
             raise dg.Failure(str(error)) from None
-        if differing := [_told(verdict) for verdict in verdicts if not verdict.ok]:
-            raise dg.Failure("\n".join([*differing, f"To repair: {repair(project, verdicts)}"]))
+        if differing := [verdict for verdict in verdicts if not verdict.ok]:
+            told = "\n".join([*map(_told, differing), f"To repair: {repair(project, verdicts)}"])
+            samples = {f"{v.table} against {v.against}": _samples(v) for v in differing if v.comparison.samples}
+            raise dg.Failure(told, samples)
 
     @dg.job(name="verify")
     def verify_tables() -> None:
@@ -74,7 +76,7 @@ def _told(verdict: Verdict) -> str:
     return scrub(f"{verdict.table} against {verdict.against}: {told or 'no rows.'}")
 
 
-def _samples(verdict: Verdict) -> dict[str, dg.TableMetadataValue]:
+def _samples(verdict: Verdict) -> dg.TableMetadataValue:
     rows = [
         dg.TableRecord(
             {
@@ -85,7 +87,7 @@ def _samples(verdict: Verdict) -> dict[str, dg.TableMetadataValue]:
         )
         for sample in verdict.comparison.samples
     ]
-    return {"sample": dg.MetadataValue.table(rows)} if rows else {}
+    return dg.MetadataValue.table(rows)
 
 
 def prune_runs(project: Project, instance: dg.DagsterInstance, before: datetime) -> int:

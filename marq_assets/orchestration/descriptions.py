@@ -10,6 +10,7 @@ import dagster as dg
 from marq_assets.orchestration.assets import essentials
 from marq_assets.orchestration.lineage import column_lineage
 from marq_assets.orchestration.naming import key_of
+from marq_assets.orchestration.partitions import yearly
 from marq_assets.project.project import Project
 from marq_assets.project.tables import StagedTable, Table
 from marq_assets.warehouses import warehouse_dialect
@@ -17,7 +18,12 @@ from marq_assets.warehouses import warehouse_dialect
 _ICONS = {"duckdb": "duckdb", "postgres": "postgres", "tsql": "sqlserver"}
 
 
-def described_spec(project: Project, table: Table, years: dg.PartitionsDefinition) -> dg.AssetSpec:
+def described_specs(project: Project) -> list[dg.AssetSpec]:
+    years = yearly(project)
+    return [_spec(project, table, years) for table in project.tables.values()]
+
+
+def _spec(project: Project, table: Table, years: dg.PartitionsDefinition) -> dg.AssetSpec:
     systems = table.header.source if isinstance(table, StagedTable) else ()
     with warnings.catch_warnings(action="ignore", category=dg.BetaWarning):
         return dg.AssetSpec(

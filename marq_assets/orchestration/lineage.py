@@ -75,7 +75,8 @@ class _Tracer:
                 continue
             named = (windows[w.alias.lower()] for w in column.find_all(exp.Window) if w.alias.lower() in windows)
             visible = _within(tables | {" own": result}, outer)  # a column may reuse an alias before it
-            result[column.alias_or_name.lower() or f"_{place}"] = {
+            name = column.alias_or_name.lower()
+            result[name if name and name not in result else f" {place}"] = {
                 o for part in (column, *named) for o in self._origins(part, visible)
             }
         return result

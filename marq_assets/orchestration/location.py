@@ -4,11 +4,10 @@ import dagster as dg
 
 from marq_assets.orchestration.alerts import alert_sensor, has_alerts
 from marq_assets.orchestration.chores import prune_logs_job, verify_job
-from marq_assets.orchestration.descriptions import described_spec
+from marq_assets.orchestration.descriptions import described_specs
 from marq_assets.orchestration.executor import executor_of
 from marq_assets.orchestration.graph import assets_of, load_job
 from marq_assets.orchestration.naming import FULL, INCREMENTAL
-from marq_assets.orchestration.partitions import yearly
 from marq_assets.orchestration.resources import resources_of
 from marq_assets.orchestration.schedules import all_years_schedule
 from marq_assets.orchestration.sensors import delete_sensor
@@ -16,9 +15,9 @@ from marq_assets.project.project import Project
 
 
 def definitions_of(project: Project) -> dg.Definitions:
-    years, incremental, full = yearly(project), load_job(INCREMENTAL), load_job(FULL)
+    incremental, full = load_job(INCREMENTAL), load_job(FULL)
     return dg.Definitions(
-        assets=assets_of(project, (described_spec(project, table, years) for table in project.tables.values())),
+        assets=assets_of(project, described_specs(project)),
         jobs=[incremental, full, prune_logs_job(project), verify_job(project)],
         schedules=[
             all_years_schedule(project, "nightly", "0 21 * * 0-4,6", incremental, "Every night but Friday."),

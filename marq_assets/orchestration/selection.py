@@ -6,8 +6,10 @@ import warnings
 import dagster as dg
 from dagster._check import CheckError
 
-from marq_assets.orchestration.graph import bare_definitions
+from marq_assets.orchestration.descriptions import described_specs
+from marq_assets.orchestration.graph import assets_of
 from marq_assets.orchestration.naming import table_of
+from marq_assets.orchestration.resources import resources_of
 from marq_assets.project.errors import ProjectError
 from marq_assets.project.names import TableName
 from marq_assets.project.project import Project
@@ -32,7 +34,8 @@ def _by_dagster(project: Project, selection: str) -> set[TableName]:
     if bare := re.fullmatch(rf"([*+]*)({_NAME.pattern})([*+]*)", selection.strip()):
         name = project.table(bare[2]).name
         selection = f"{bare[1]}{name.schema}/{name.table}{bare[3]}"
-    graph = bare_definitions(project).resolve_asset_graph()
+    assets = assets_of(project, described_specs(project))
+    graph = dg.Definitions(assets, resources=resources_of(project, None)).resolve_asset_graph()
     try:
         with warnings.catch_warnings(action="ignore", category=dg.BetaWarning):
             return set(map(table_of, dg.AssetSelection.from_string(selection).resolve(graph)))

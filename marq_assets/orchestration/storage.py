@@ -10,6 +10,7 @@ import sqlalchemy as sa
 from dagster._core.event_api import EventHandlerFn
 from dagster._core.storage.event_log import ConsolidatedSqliteEventLogStorage
 from dagster._core.storage.event_log.polling_event_watcher import SqlPollingEventWatcher
+from dagster._core.storage.event_log.schema import AssetKeyTable
 from dagster._core.storage.runs import SqliteRunStorage
 from dagster._core.storage.sqlite import SQLITE_BUSY_TIMEOUT_SECONDS, create_db_conn_string
 from dagster._serdes import ConfigurableClassData
@@ -38,6 +39,10 @@ class EventLog(ConsolidatedSqliteEventLogStorage):
         return sa.inspect(self._engine).get_table_names()
 
     @cached_property
+    def _asset_columns(self) -> list[str]:
+        return [column["name"] for column in sa.inspect(self._engine).get_columns(AssetKeyTable.name)]
+
+    @cached_property
     def _watcher(self) -> SqlPollingEventWatcher:
         """The stock one waits for the file to change, which it seldom does while a connection stays open."""
         return SqlPollingEventWatcher(self)
@@ -49,6 +54,9 @@ class EventLog(ConsolidatedSqliteEventLogStorage):
 
     def has_table(self, table_name: str) -> bool:
         return table_name in self._tables
+
+    def _has_asset_key_col_on_connection(self, conn: sa.Connection, column_name: str) -> bool:
+        return column_name in self._asset_columns  # asked for each event
 
     def watch(self, run_id: str, cursor: str | None, callback: EventHandlerFn) -> None:
         self._watcher.watch_run(run_id, cursor, callback)

@@ -1,0 +1,170 @@
+"""The jobs, driven by Dagster's own calls."""
+
+import subprocess
+import sys
+from datetime import UTC, datetime, timedelta
+
+import dagster as dg
+import pytest
+
+from marq_assets.orchestration.chores import prune_runs
+from marq_assets_tests.orchestration.payroll import NOT_NEGATIVE, ROWS, YEARS, Payroll, failure, key, span
+
+ALL = span(YEARS[0], YEARS[-1])
+
+
+def test_a_partition_loads_its_year_alone(payroll):
+    assert payroll.execute(partition_key=str(YEARS[1])).success
+    assert payroll.ids("dm.fact_pay") == payroll.ids("src.pay") == set(range(1, ROWS + 1, 4))
+
+
+def test_backfills_in_any_order_give_the_warehouse_of_one_run(payroll, tmp_path, instance):
+    for first, last in ((3, 3), (0, 0), (1, 2)):
+        assert payroll.execute(tags=span(YEARS[first], YEARS[last]), instance=instance).success
+    whole = Payroll(tmp_path / "whole")
+    whole.load()
+    for query in (
+        "select id, dept, paid, amount, sys_hash_id from src.pay",
+        "select id, amount, psa_valid_to from src_psa.pay",
+        "select f.id, paid, cents, name from dm.fact_pay as f join dm.dim_dept using (dept_key)",
+    ):
+        assert payroll.bag(query) == whole.bag(query)
+        assert whole.bag(query).total() == ROWS
+    assert instance.get_materialized_partitions(key("dm.fact_pay")) == set(map(str, YEARS))
+
+
+def test_each_year_has_its_own_figures(payroll):
+    payroll.load()
+    payroll.source("delete from pay where id in (1, 5); update pay set amount = 0 where id = 2")
+    events = payroll.execute(tables=["src.pay"], tags=ALL).asset_materializations_for_node("src__pay")
+    figures = {
+        int(event.partition): [event.metadata[x].value for x in ("dagster/partition_row_count", "changed_in_year")]
+        for event in events
+    }
+    assert figures == dict(zip(YEARS, ([100, 0], [98, 2], [100, 1], [100, 0]), strict=True))
+    assert [events[0].metadata[name].value for name in ("updated", "deleted", "dagster/row_count")] == [1, 2, 398]
+    (schema,) = (e.metadata["dagster/column_schema"].value for e in events if "dagster/column_schema" in e.metadata)
+    assert {column.name: column.type for column in schema.columns}["paid"] == "date"
+
+
+@pytest.mark.parametrize("tags", [span(YEARS[2], YEARS[0]), span(YEARS[0], YEARS[-1] + 3)])
+def test_years_that_dagster_lets_through_are_refused(payroll, tags):
+    result = payroll.execute(tables=["src.pay"], tags=tags)
+    assert not result.success
+    assert "year" in failure(result)
+    assert not (payroll.root / "warehouse.duckdb").exists()
+
+
+def test_a_failed_check_shows_its_rows_and_holds_back_later_runs_too(payroll):
+    payroll.stage_pay(checks=NOT_NEGATIVE)
+    payroll.load()
+    payroll.source("update pay set amount = -amount where id in (7, 8)")
+    result = payroll.execute(tags=ALL)
+    (check,) = (check for check in result.get_asset_check_evaluations() if not check.passed)
+    assert (check.check_name, check.severity.value, check.metadata["failures"].value) == ("not_negative", "ERROR", 2)
+    assert sorted(tuple(row.data.values()) for row in check.metadata["sample"].records) == [("7", "-70"), ("8", "-80")]
+    assert {event.step_key for event in result.get_step_success_events()} == {"src__dept", "dm__dim_dept"}
+
+    later = payroll.execute(tables=["dm.fact_pay"], tags=ALL)
+    assert "`not_negative` of src.pay" in failure(later)
+    assert payroll.ids("dm.fact_pay where cents < 0") == set()
+
+    payroll.source("update pay set amount = 1 where id in (7, 8)")
+    assert payroll.execute(tags=ALL).success
+    assert payroll.ids("dm.fact_pay where cents = 100") == {7, 8}
+
+
+def test_a_missing_optional_table_stops_nothing(payroll):
+    payroll.stage("src.dept", "select id, name from dept", optional=True)
+    payroll.load()
+    payroll.source("drop table dept")
+    result = payroll.execute(partition_key=str(YEARS[0]))
+    assert len(result.get_step_success_events()) == 4
+    assert [c.check_name for c in result.get_asset_check_evaluations() if not c.passed] == ["source_present"]
+
+
+def test_the_launchpad_lets_deletes_through(payroll):
+    payroll.load()
+    payroll.source("delete from pay where id > 200")
+    assert "--allow-deletes" in failure(payroll.execute(tables=["src.pay"]))
+    assert payroll.execute(tables=["src.pay"], options={"allow_deletes": True}).success
+    assert payroll.ids("src.pay where stage_deleteflag = 0") == set(range(1, 201))
+
+
+@pytest.mark.parametrize(
+    ("job", "options", "read"),
+    [
+        ("incremental", {}, 0),
+        ("full", {}, ROWS),
+        ("incremental", {"full": True}, ROWS),
+        ("full", {"year_cutoff": YEARS[-1]}, ROWS // 4),
+    ],
+)
+def test_what_a_run_reads(payroll, job, options, read):
+    payroll.load()
+    run_id = payroll.execute(job, ["src.pay"], options).run_id
+    assert payroll.rows(f"select rows_read from etl.load_log where run_id = '{run_id}'") == [(read,)]
+
+
+def test_the_launchpad_widens_the_stamp_window(payroll):
+    payroll.source("create table note as select 1 as id, 'old' as body, current_date - 20 as stamp")
+    payroll.stage("src.note", "select id, body, stamp from note", changed_at="stamp", compare="keys")
+    payroll.load()
+    payroll.source("update note set body = 'new'")
+    for options, body in (({}, "old"), ({"refresh_days": 30}, "new")):
+        assert payroll.execute(tables=["src.note"], options=options).success
+        assert payroll.value("select body from src.note") == body
+
+
+def test_verify_names_what_differs_and_how_to_repair_it(payroll):
+    payroll.load()
+    assert payroll.execute("verify").success
+    payroll.edit("update dm.fact_pay set cents = 1 where id = 9")
+    told = failure(payroll.execute("verify"))
+    assert all(words in told for words in ("dm.fact_pay", "1 changed", "marq run --full"))
+    assert payroll.execute("verify", run_config={"ops": {"compare_tables": {"config": {"select": "src.pay"}}}}).success
+
+
+def test_pruning_leaves_history_and_pending_work(payroll):
+    payroll.load()
+    for id_ in (1, 2, 3):
+        payroll.source(f"delete from pay where id = {id_}")
+        payroll.load("src.pay")
+    kept = ("select * from src_psa.pay", "select * from etl.deleted_keys")
+    before, loads = list(map(payroll.bag, kept)), "select deleted from etl.load_log where table_name = 'src.pay'"
+    payroll.edit("update etl.load_log set finished_at = finished_at - interval 30 day")
+    assert payroll.execute("prune_logs").success
+    assert len(payroll.rows(loads)) == 4
+    config = {"ops": {"remove_old_logs": {"config": {"keep_logs_days": 29}}}}
+    assert payroll.execute("prune_logs", run_config=config).success
+    assert sorted(payroll.rows(loads)) == [(0,), (1,)]  # the first and the last
+    assert list(map(payroll.bag, kept)) == before
+    assert payroll.load().counts("dm.fact_pay") == (0, 0, 3)
+
+
+def test_pruning_keeps_the_runs_by_which_the_ui_knows_a_year_loaded(payroll, instance):
+    years = map(str, (YEARS[0], YEARS[1], YEARS[1]))
+    runs = [payroll.execute(tables=["src.pay"], partition_key=year, instance=instance).run_id for year in years]
+    assert prune_runs(payroll.project, instance, datetime.now(UTC) - timedelta(days=1)) == 0
+    assert prune_runs(payroll.project, instance, datetime.now(UTC) + timedelta(days=1)) == 1
+    assert set(instance.get_run_ids()) == {runs[0], runs[2]}
+
+
+def test_materialize_takes_the_assets_and_resources(payroll):
+    defs = payroll.defs
+    result = dg.materialize(defs.assets, resources=defs.resources, partition_key=str(YEARS[0]), selection="src/pay")
+    assert [event.asset_key for event in result.get_asset_materialization_events()] == [key("src.pay")]
+
+
+@pytest.mark.parametrize(
+    ("command", "rows"),
+    [
+        (["asset", "materialize", "--select", "*dm/fact_pay", "--partition", str(YEARS[0])], ROWS // 4),
+        pytest.param(["job", "execute", "--job", "full"], ROWS, marks=pytest.mark.slow),
+    ],
+)
+def test_dagsters_own_commands(payroll, command, rows):
+    call = [sys.executable, "-m", "dagster", *command, "--module-name", "marq_assets.definitions"]
+    ended = subprocess.run(call, cwd=payroll.project.root, capture_output=True, text=True)
+    assert ended.returncode == 0, ended.stderr
+    assert len(payroll.ids("dm.fact_pay")) == rows
