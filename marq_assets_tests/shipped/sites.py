@@ -24,6 +24,7 @@ TABLES = {
 }
 # As Oracle's catalogue gives DATE, SMALLINT and a NUMBER without a scale.
 ORACLE_TYPES = {"C": "varchar", "I": "decimal(38, 0)", "N": "decimal(38, 10)", "D": "timestamp", "T": "timestamp"}
+_PROJECTS = {}
 
 
 class Shipped(Site):
@@ -37,6 +38,15 @@ class Shipped(Site):
             name: {"url": f"duckdb:///{name.lower()}.duckdb", "schema": "sysadm", "serves": serves, "retries": 0}
             for name, serves in systems.items()
         }
+
+    @property
+    def project(self):
+        """Parsing every file takes a second or two, so it is done again only after a change."""
+        files = tuple(path.read_bytes() for path in sorted((self.root / "sql").rglob("*.sql")))
+        state = (self.root, self.settings, self.warehouse_url, str(self.sources), files)
+        if state not in _PROJECTS:
+            _PROJECTS[state] = super().project
+        return _PROJECTS[state]
 
     def copy(self, root):
         """To change, where the original is shared between tests."""

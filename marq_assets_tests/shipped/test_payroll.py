@@ -34,7 +34,7 @@ pay_end_dt off_cycle line_num addl_nbr sepchk emplid single_check_use reg_hrs re
 2023-12-31 N         3        0        0      ANN    N                4       40             .      .             .
 2023-12-31 N         4        0        0      ANN    P                3       30             .      .             .
 2023-12-31 N         4        1        0      ANN    C                3       30             .      .             .
-"""
+"""  # noqa: E501
 OTHER_EARNINGS = """
 addl_nbr sepchk erncd rate_used oth_hrs oth_earns add_gross
 0        0      REG   H         1       5         Y

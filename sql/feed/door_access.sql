@@ -5,7 +5,7 @@ One row per living person and role, for a door-access system: staff with an acti
 active programme, on the run's date."""
 key = ["stage_source", "emplid", "role"]
 slice = ["stage_source", "emplid"]
-export = { path = "feeds/door_access.csv", spreadsheet = false }
+export = "feeds/door_access.csv"
 
 [checks.everyone_has_a_name]
 description = "A card needs a last name."
