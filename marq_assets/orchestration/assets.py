@@ -62,8 +62,7 @@ def asset_of(project: Project, table: Table, spec: dg.AssetSpec, place: int) -> 
             context.log.warning(scrub(warning))
         if result.error:
             raise dg.Failure(result.error)
-        if context.has_partition_key or context.has_partition_key_range:
-            _add_yearly_figures(context, table, result, project.partitions())
+        _add_yearly_figures(context, table, result, project.partitions())
         yield dg.MaterializeResult(metadata=_figures(result), check_results=list(map(_answer, result.checks)))
 
     return load

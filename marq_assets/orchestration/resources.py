@@ -12,7 +12,7 @@ from pydantic import Field
 from marq_assets.engine import RunOptions, TableResult
 from marq_assets.engine.loader import Loader, Watcher, beginning
 from marq_assets.orchestration.naming import FULL, VERSION_TAG, source_resource, step_of, version_of
-from marq_assets.orchestration.partitions import years_of
+from marq_assets.orchestration.partitions import default_to_all_years, years_of
 from marq_assets.project.errors import ProjectError
 from marq_assets.project.names import TableName
 from marq_assets.project.project import Project
@@ -63,9 +63,8 @@ class Loads:
 
     def _start(self, context: dg.AssetExecutionContext) -> Loader:
         project, run = self._project, context.run
-        if project.settings.dagster.executor == "celery" and run.tags.get(
-            VERSION_TAG, version_of(project)
-        ) != version_of(project):
+        on_a_worker = project.settings.dagster.executor == "celery" and VERSION_TAG in run.tags
+        if on_a_worker and run.tags[VERSION_TAG] != version_of(project):
             raise ProjectError("This worker has other table files than the run. Give it the same, and restart it.")
         steps = set(context.get_step_execution_context().execution_plan.step_keys_to_execute)
         names = [name for name in project.tables if step_of(name) in steps]
@@ -97,6 +96,8 @@ def resources_of(project: Project, watcher: Watcher | None) -> dict[str, object]
     sources = {source_resource(name): name for name in project.settings.sources}
 
     def warehouse(context: dg.InitResourceContext) -> Iterator[Loads]:
+        if context.instance and context.run:
+            default_to_all_years(project, context.instance, context.run)
         openers = {name: getattr(context.resources, key) for key, name in sources.items()}
         with closing(Loads(project, context.resources.options, openers, watcher)) as loads:
             yield loads

@@ -18,6 +18,12 @@ def test_a_partition_loads_its_year_alone(payroll):
     assert payroll.ids("dm.fact_pay") == payroll.ids("src.pay") == set(range(1, ROWS + 1, 4))
 
 
+def test_a_run_that_names_no_year_covers_all(payroll, instance):
+    assert failure(payroll.execute(instance=instance)) == ""
+    assert len(payroll.ids("dm.fact_pay")) == ROWS
+    assert instance.get_materialized_partitions(key("dm.fact_pay")) == set(map(str, YEARS))
+
+
 def test_backfills_in_any_order_give_the_warehouse_of_one_run(payroll, tmp_path, instance):
     for first, last in ((3, 3), (0, 0), (1, 2)):
         assert payroll.execute(tags=span(YEARS[first], YEARS[last]), instance=instance).success
