@@ -1,13 +1,14 @@
 """Steps on Celery workers. A step whose worker is lost is handed to another."""
 
 import time
+import warnings
 from collections.abc import Callable, Iterator
-from functools import partial
 from typing import Any
 from uuid import uuid4
 
 import dagster as dg
 from billiard.exceptions import WorkerLostError
+from celery.exceptions import DuplicateTaskNameWarning
 from dagster._core.execution.context.system import PlanOrchestrationContext
 from dagster._core.execution.plan.plan import ExecutionPlan
 from dagster._core.execution.retries import RetryMode
@@ -49,7 +50,11 @@ class OnWorkers(CeleryExecutor):  # type: ignore[misc]
 
 
 def _submit(app: Any, context: PlanOrchestrationContext, step: Any, *placing: Any) -> "_Step":
-    return _Step(app, partial(_submit_task, app, context, step, *placing), context.log.warning, step.key)
+    def submit() -> Any:
+        with warnings.catch_warnings(action="ignore", category=DuplicateTaskNameWarning):  # it defines one each time
+            return _submit_task(app, context, step, *placing)
+
+    return _Step(app, submit, context.log.warning, step.key)
 
 
 class _Step:

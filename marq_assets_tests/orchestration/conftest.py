@@ -1,5 +1,7 @@
 import json
 import os
+import shutil
+from copy import deepcopy
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from threading import Thread
 from typing import NamedTuple
@@ -31,6 +33,20 @@ def _own_environment():
 @pytest.fixture
 def payroll(tmp_path):
     return Payroll(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def _first_load(tmp_path_factory):
+    site = Payroll(tmp_path_factory.mktemp("payroll"))
+    site.load()
+    return site
+
+
+@pytest.fixture
+def loaded(_first_load, tmp_path):
+    site = deepcopy(_first_load)
+    site.root = shutil.copytree(site.root, tmp_path / "payroll")
+    return site
 
 
 @pytest.fixture

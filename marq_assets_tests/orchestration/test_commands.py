@@ -61,14 +61,13 @@ def test_status_and_a_dry_run_tell_of_a_blocking_check(payroll, marq):
     assert "`not_negative` of src.pay" in marq(payroll, "run", "--dry-run", "--json").by_table()["dm.fact_pay"]["plan"]
 
 
-def test_a_dry_run_counts_deletes_and_writes_nothing(payroll, marq):
-    payroll.load()
-    payroll.source("delete from pay where id < 4")
-    before = (payroll.root / "warehouse.duckdb").read_bytes()
-    ended = marq(payroll, "run", "--dry-run")
+def test_a_dry_run_counts_deletes_and_writes_nothing(loaded, marq):
+    loaded.source("delete from pay where id < 4")
+    before = (loaded.root / "warehouse.duckdb").read_bytes()
+    ended = marq(loaded, "run", "--dry-run")
     assert (ended.status, line_of("src.pay", ended.out)[0]) == (0, "3")
-    assert (payroll.root / "warehouse.duckdb").read_bytes() == before
-    assert not payroll.project.home.exists()
+    assert (loaded.root / "warehouse.duckdb").read_bytes() == before
+    assert not loaded.project.home.exists()
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import dagster as dg
 import pytest
 
 from marq_assets.orchestration.chores import prune_runs
-from marq_assets_tests.orchestration.payroll import NOT_NEGATIVE, ROWS, YEARS, Payroll, failure, key, span
+from marq_assets_tests.orchestration.payroll import NOT_NEGATIVE, ROWS, YEARS, failure, key, span
 
 ALL = span(YEARS[0], YEARS[-1])
 
@@ -24,25 +24,22 @@ def test_a_run_that_names_no_year_covers_all(payroll, instance):
     assert instance.get_materialized_partitions(key("dm.fact_pay")) == set(map(str, YEARS))
 
 
-def test_backfills_in_any_order_give_the_warehouse_of_one_run(payroll, tmp_path, instance):
+def test_backfills_in_any_order_give_the_warehouse_of_one_run(payroll, loaded, instance):
     for first, last in ((3, 3), (0, 0), (1, 2)):
         assert payroll.execute(tags=span(YEARS[first], YEARS[last]), instance=instance).success
-    whole = Payroll(tmp_path / "whole")
-    whole.load()
     for query in (
         "select id, dept, paid, amount, sys_hash_id from src.pay",
         "select id, amount, psa_valid_to from src_psa.pay",
         "select f.id, paid, cents, name from dm.fact_pay as f join dm.dim_dept using (dept_key)",
     ):
-        assert payroll.bag(query) == whole.bag(query)
-        assert whole.bag(query).total() == ROWS
+        assert payroll.bag(query) == loaded.bag(query)
+        assert loaded.bag(query).total() == ROWS
     assert instance.get_materialized_partitions(key("dm.fact_pay")) == set(map(str, YEARS))
 
 
-def test_each_year_has_its_own_figures(payroll):
-    payroll.load()
-    payroll.source("delete from pay where id in (1, 5); update pay set amount = 0 where id = 2")
-    events = payroll.execute(tables=["src.pay"], tags=ALL).asset_materializations_for_node("src__pay")
+def test_each_year_has_its_own_figures(loaded):
+    loaded.source("delete from pay where id in (1, 5); update pay set amount = 0 where id = 2")
+    events = loaded.execute(tables=["src.pay"], tags=ALL).asset_materializations_for_node("src__pay")
     figures = {
         int(event.partition): [event.metadata[x].value for x in ("dagster/partition_row_count", "changed_in_year")]
         for event in events
@@ -61,40 +58,37 @@ def test_years_that_dagster_lets_through_are_refused(payroll, tags):
     assert not (payroll.root / "warehouse.duckdb").exists()
 
 
-def test_a_failed_check_shows_its_rows_and_holds_back_later_runs_too(payroll):
-    payroll.stage_pay(checks=NOT_NEGATIVE)
-    payroll.load()
-    payroll.source("update pay set amount = -amount where id in (7, 8)")
-    result = payroll.execute(tags=ALL)
+def test_a_failed_check_shows_its_rows_and_holds_back_later_runs_too(loaded):
+    loaded.stage_pay(checks=NOT_NEGATIVE)
+    loaded.source("update pay set amount = -amount where id in (7, 8)")
+    result = loaded.execute(tags=ALL)
     (check,) = (check for check in result.get_asset_check_evaluations() if not check.passed)
     assert (check.check_name, check.severity.value, check.metadata["failures"].value) == ("not_negative", "ERROR", 2)
     assert sorted(tuple(row.data.values()) for row in check.metadata["sample"].records) == [("7", "-70"), ("8", "-80")]
     assert {event.step_key for event in result.get_step_success_events()} == {"src__dept", "dm__dim_dept"}
 
-    later = payroll.execute(tables=["dm.fact_pay"], tags=ALL)
+    later = loaded.execute(tables=["dm.fact_pay"], tags=ALL)
     assert "`not_negative` of src.pay" in failure(later)
-    assert payroll.ids("dm.fact_pay where cents < 0") == set()
+    assert loaded.ids("dm.fact_pay where cents < 0") == set()
 
-    payroll.source("update pay set amount = 1 where id in (7, 8)")
-    assert payroll.execute(tags=ALL).success
-    assert payroll.ids("dm.fact_pay where cents = 100") == {7, 8}
+    loaded.source("update pay set amount = 1 where id in (7, 8)")
+    assert loaded.execute(tags=ALL).success
+    assert loaded.ids("dm.fact_pay where cents = 100") == {7, 8}
 
 
-def test_a_missing_optional_table_stops_nothing(payroll):
-    payroll.stage("src.dept", "select id, name from dept", optional=True)
-    payroll.load()
-    payroll.source("drop table dept")
-    result = payroll.execute(partition_key=str(YEARS[0]))
+def test_a_missing_optional_table_stops_nothing(loaded):
+    loaded.stage("src.dept", "select id, name from dept", optional=True)
+    loaded.source("drop table dept")
+    result = loaded.execute(partition_key=str(YEARS[0]))
     assert len(result.get_step_success_events()) == 4
     assert [c.check_name for c in result.get_asset_check_evaluations() if not c.passed] == ["source_present"]
 
 
-def test_the_launchpad_lets_deletes_through(payroll):
-    payroll.load()
-    payroll.source("delete from pay where id > 200")
-    assert "--allow-deletes" in failure(payroll.execute(tables=["src.pay"]))
-    assert payroll.execute(tables=["src.pay"], options={"allow_deletes": True}).success
-    assert payroll.ids("src.pay where stage_deleteflag = 0") == set(range(1, 201))
+def test_the_launchpad_lets_deletes_through(loaded):
+    loaded.source("delete from pay where id > 200")
+    assert "--allow-deletes" in failure(loaded.execute(tables=["src.pay"]))
+    assert loaded.execute(tables=["src.pay"], options={"allow_deletes": True}).success
+    assert loaded.ids("src.pay where stage_deleteflag = 0") == set(range(1, 201))
 
 
 @pytest.mark.parametrize(
@@ -106,46 +100,43 @@ def test_the_launchpad_lets_deletes_through(payroll):
         ("full", {"year_cutoff": YEARS[-1]}, ROWS // 4),
     ],
 )
-def test_what_a_run_reads(payroll, job, options, read):
-    payroll.load()
-    run_id = payroll.execute(job, ["src.pay"], options).run_id
-    assert payroll.rows(f"select rows_read from etl.load_log where run_id = '{run_id}'") == [(read,)]
+def test_what_a_run_reads(loaded, job, options, read):
+    run_id = loaded.execute(job, ["src.pay"], options).run_id
+    assert loaded.rows(f"select rows_read from etl.load_log where run_id = '{run_id}'") == [(read,)]
 
 
 def test_the_launchpad_widens_the_stamp_window(payroll):
     payroll.source("create table note as select 1 as id, 'old' as body, current_date - 20 as stamp")
     payroll.stage("src.note", "select id, body, stamp from note", changed_at="stamp", compare="keys")
-    payroll.load()
+    payroll.load("src.note")
     payroll.source("update note set body = 'new'")
     for options, body in (({}, "old"), ({"refresh_days": 30}, "new")):
         assert payroll.execute(tables=["src.note"], options=options).success
         assert payroll.value("select body from src.note") == body
 
 
-def test_verify_names_what_differs_and_how_to_repair_it(payroll):
-    payroll.load()
-    assert payroll.execute("verify").success
-    payroll.edit("update dm.fact_pay set cents = 1 where id = 9")
-    told = failure(payroll.execute("verify"))
+def test_verify_names_what_differs_and_how_to_repair_it(loaded):
+    assert loaded.execute("verify").success
+    loaded.edit("update dm.fact_pay set cents = 1 where id = 9")
+    told = failure(loaded.execute("verify"))
     assert all(words in told for words in ("dm.fact_pay", "1 changed", "marq run --full"))
-    assert payroll.execute("verify", run_config={"ops": {"compare_tables": {"config": {"select": "src.pay"}}}}).success
+    assert loaded.execute("verify", run_config={"ops": {"compare_tables": {"config": {"select": "src.pay"}}}}).success
 
 
-def test_pruning_leaves_history_and_pending_work(payroll):
-    payroll.load()
+def test_pruning_leaves_history_and_pending_work(loaded):
     for id_ in (1, 2, 3):
-        payroll.source(f"delete from pay where id = {id_}")
-        payroll.load("src.pay")
+        loaded.source(f"delete from pay where id = {id_}")
+        loaded.load("src.pay")
     kept = ("select * from src_psa.pay", "select * from etl.deleted_keys")
-    before, loads = list(map(payroll.bag, kept)), "select deleted from etl.load_log where table_name = 'src.pay'"
-    payroll.edit("update etl.load_log set finished_at = finished_at - interval 30 day")
-    assert payroll.execute("prune_logs").success
-    assert len(payroll.rows(loads)) == 4
+    before, loads = list(map(loaded.bag, kept)), "select deleted from etl.load_log where table_name = 'src.pay'"
+    loaded.edit("update etl.load_log set finished_at = finished_at - interval 30 day")
+    assert loaded.execute("prune_logs").success
+    assert len(loaded.rows(loads)) == 4
     config = {"ops": {"remove_old_logs": {"config": {"keep_logs_days": 29}}}}
-    assert payroll.execute("prune_logs", run_config=config).success
-    assert sorted(payroll.rows(loads)) == [(0,), (1,)]  # the first and the last
-    assert list(map(payroll.bag, kept)) == before
-    assert payroll.load().counts("dm.fact_pay") == (0, 0, 3)
+    assert loaded.execute("prune_logs", run_config=config).success
+    assert sorted(loaded.rows(loads)) == [(0,), (1,)]  # the first and the last
+    assert list(map(loaded.bag, kept)) == before
+    assert loaded.load().counts("dm.fact_pay") == (0, 0, 3)
 
 
 def test_pruning_keeps_the_runs_by_which_the_ui_knows_a_year_loaded(payroll, instance):
@@ -162,11 +153,12 @@ def test_materialize_takes_the_assets_and_resources(payroll):
     assert [event.asset_key for event in result.get_asset_materialization_events()] == [key("src.pay")]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("command", "rows"),
     [
         (["asset", "materialize", "--select", "*dm/fact_pay", "--partition", str(YEARS[0])], ROWS // 4),
-        pytest.param(["job", "execute", "--job", "full"], ROWS, marks=pytest.mark.slow),
+        (["job", "execute", "--job", "full"], ROWS),
     ],
 )
 def test_dagsters_own_commands(payroll, command, rows):

@@ -38,8 +38,8 @@ class Sensor:
 
 
 @pytest.fixture
-def sensor(payroll, instance):
-    return Sensor(payroll, instance)
+def sensor(loaded, instance):
+    return Sensor(loaded, instance)
 
 
 @pytest.fixture
@@ -64,100 +64,93 @@ def test_a_delete_reaches_the_stage_the_history_and_the_fact(request, tmp_path, 
     assert f"src.pay: checksums of {ROWS - 2} keys" in sensor.skips()
 
 
-def test_a_deleted_member_is_marked_in_its_dimension(payroll, sensor):
-    payroll.load()
-    payroll.source("delete from dept where id = 3")
+def test_a_deleted_member_is_marked_in_its_dimension(loaded, sensor):
+    loaded.source("delete from dept where id = 3")
     run = sensor.requests()
     assert run.asset_selection == list(map(key, ("src.dept", "dm.dim_dept", "dm.fact_pay")))
     assert sensor.execute(run).success
-    assert payroll.ids("dm.dim_dept where deleted_at is not null") == {3}
+    assert loaded.ids("dm.dim_dept where deleted_at is not null") == {3}
 
 
-def test_other_changes_launch_nothing_and_the_reason_says_what_was_compared(payroll, sensor):
-    assert "src.pay: never loaded" in sensor.skips()
-    payroll.load()
-    payroll.source("update pay set amount = 0; insert into dept values (9, 'New')")
+def test_other_changes_launch_nothing_and_the_reason_says_what_was_compared(loaded, sensor):
+    loaded.source("update pay set amount = 0; insert into dept values (9, 'New')")
     assert f"src.dept: checksums of 6 keys; src.pay: checksums of {ROWS} keys" in sensor.skips()
 
 
-def test_a_delete_that_an_insert_hides_from_the_count_is_found(payroll, sensor):
-    payroll.load()
-    payroll.source("update pay set id = 1000 where id = 5")
+def test_a_delete_that_an_insert_hides_from_the_count_is_found(loaded, sensor):
+    loaded.source("update pay set id = 1000 where id = 5")
     assert key("src.pay") in sensor.requests().asset_selection
 
 
-def test_the_run_spans_the_years_that_the_deletes_can_reach(payroll, sensor):
-    payroll.load()
-    payroll.source("delete from pay where id in (1, 2)")
+def test_the_run_spans_the_years_that_the_deletes_can_reach(loaded, sensor):
+    loaded.source("delete from pay where id in (1, 2)")
     # A model may date its rows otherwise than its input does.
-    payroll.model("dm.late", "select id, paid + 400 as due from src.pay", key=["id"], year="due")
+    loaded.model("dm.late", "select id, paid + 400 as due from src.pay", key=["id"], year="due")
     tags = sensor.requests().tags
     assert (tags[FIRST_TAG], tags[LAST_TAG]) == (str(YEARS[0]), str(YEARS[-1]))
     for model in ("late", "fact_pay"):
-        (payroll.root / f"sql/dm/{model}.sql").unlink()
+        (loaded.root / f"sql/dm/{model}.sql").unlink()
     sensor.cursor = None
     tags = sensor.requests().tags
     assert (tags[FIRST_TAG], tags[LAST_TAG]) == (str(YEARS[1]), str(YEARS[2]))
 
 
-def test_old_years_of_a_window_table_are_reached(payroll, sensor):
-    payroll.stage_pay(compare="window", changed_at="paid")
-    payroll.load()
-    payroll.source("delete from pay where id = 4")
+def test_old_years_of_a_window_table_are_reached(loaded, sensor):
+    loaded.stage_pay(compare="window", changed_at="paid")
+    loaded.load("src.pay")
+    loaded.source("delete from pay where id = 4")
     assert sensor.execute(sensor.requests()).success
-    assert payroll.ids("src.pay where stage_deleteflag = 1") == {4}
+    assert loaded.ids("src.pay where stage_deleteflag = 1") == {4}
 
 
-def test_a_delete_log_is_read_and_confirmed(payroll, sensor):
-    payroll.source("create table gone as select 8 as id")  # logged, but still there
-    payroll.stage_pay(delete_log="select id from gone")
-    payroll.load()
+def test_a_delete_log_is_read_and_confirmed(loaded, sensor):
+    loaded.source("create table gone as select 8 as id")  # logged, but still there
+    loaded.stage_pay(delete_log="select id from gone")
+    loaded.load("src.pay")
     assert "src.pay: the delete log" in sensor.skips()
-    payroll.source("delete from pay where id = 4; insert into gone values (4)")
+    loaded.source("delete from pay where id = 4; insert into gone values (4)")
     assert sensor.execute(sensor.requests()).success
-    assert payroll.ids("src.pay where stage_deleteflag = 1") == {4}
+    assert loaded.ids("src.pay where stage_deleteflag = 1") == {4}
 
 
-def test_a_row_that_only_stopped_matching_is_not_gone(payroll, sensor):
-    payroll.stage_pay(where="amount > 0")
-    payroll.load()
-    payroll.source("update pay set amount = 0 where id = 4")
+def test_a_row_that_only_stopped_matching_is_not_gone(loaded, sensor):
+    loaded.stage_pay(where="amount > 0")
+    loaded.load("src.pay")
+    loaded.source("update pay set amount = 0 where id = 4")
     assert "src.pay: checksums" in sensor.skips()
 
 
-def test_a_line_taken_from_a_file_is_found(payroll, instance):
-    payroll.sources["FILES"] = {"path": "."}
-    payroll.stage("src.people", "select id, name from people", source="files")
-    (payroll.root / "people.csv").write_text("id,name\n1,a\n2,b\n")
-    payroll.load()
-    sensor = Sensor(payroll, instance, "files")
+def test_a_line_taken_from_a_file_is_found(loaded, instance):
+    loaded.sources["FILES"] = {"path": "."}
+    loaded.stage("src.people", "select id, name from people", source="files")
+    (loaded.root / "people.csv").write_text("id,name\n1,a\n2,b\n")
+    sensor = Sensor(loaded, instance, "files")
+    assert "src.people: never loaded" in sensor.skips()
+    loaded.load("src.people")
     assert "src.people: every key" in sensor.skips()
-    (payroll.root / "people.csv").write_text("id,name\n1,a\n")
+    (loaded.root / "people.csv").write_text("id,name\n1,a\n")
     assert sensor.requests().asset_selection == [key("src.people")]
 
 
-def test_the_same_work_is_not_launched_twice(payroll, sensor):
-    payroll.load()
-    payroll.source("delete from pay where id = 5")
+def test_the_same_work_is_not_launched_twice(loaded, sensor):
+    loaded.source("delete from pay where id = 5")
     first = sensor.requests()
     assert "launched for them already" in sensor.skips()
-    payroll.source("delete from pay where id = 6")
+    loaded.source("delete from pay where id = 6")
     assert sensor.requests().run_key != first.run_key
 
 
-def test_a_row_that_returned_and_left_again_is_new_work(payroll, sensor):
-    payroll.load()
+def test_a_row_that_returned_and_left_again_is_new_work(loaded, sensor):
     for _ in range(2):
-        payroll.source("delete from pay where id = 5")
+        loaded.source("delete from pay where id = 5")
         assert sensor.requests()
-        payroll.load()
-        payroll.source(f"insert into pay values (5, 0, date '{YEARS[1]}-03-01', 50)")
-        payroll.load()
+        loaded.load("src.pay")
+        loaded.source(f"insert into pay values (5, 0, date '{YEARS[1]}-03-01', 50)")
+        loaded.load("src.pay")
 
 
-def test_a_run_that_failed_is_tried_twice_more(payroll, sensor, later):
-    payroll.load()
-    payroll.source("delete from pay where id = 5")
+def test_a_run_that_failed_is_tried_twice_more(loaded, sensor, later):
+    loaded.source("delete from pay where id = 5")
     launched = []
     for hours in (0, 0.25, 1, 2, 6, 100):
         later(hours=hours)
@@ -165,55 +158,49 @@ def test_a_run_that_failed_is_tried_twice_more(payroll, sensor, later):
     assert launched == [0, 1, 6]
 
 
-def test_it_does_not_loop_on_a_guard_that_refuses(payroll, sensor, later):
-    payroll.load()
-    payroll.source("delete from pay where id > 200")
+def test_it_does_not_loop_on_a_guard_that_refuses(loaded, sensor, later):
+    loaded.source("delete from pay where id > 200")
     assert not sensor.execute(sensor.requests()).success
     later(days=1)
-    payroll.source("delete from pay where id = 1")
+    loaded.source("delete from pay where id = 1")
     assert "a guard refused" in sensor.skips()
-    payroll.source("delete from dept where id = 3")
+    loaded.source("delete from dept where id = 3")
     assert key("src.pay") not in sensor.requests().asset_selection
 
 
-def test_it_skips_while_the_source_is_down(payroll, sensor):
-    payroll.load()
-    payroll.source("delete from pay where id = 5")
-    source = payroll.root / "src.duckdb"
-    away = source.rename(payroll.root / "away")
+def test_it_skips_while_the_source_is_down(loaded, sensor):
+    loaded.source("delete from pay where id = 5")
+    source = loaded.root / "src.duckdb"
+    away = source.rename(loaded.root / "away")
     assert "Stopped at src.dept" in sensor.skips()
     away.rename(source)
     assert sensor.requests()
 
 
-def test_a_missing_table_hides_no_others_deletes(payroll, sensor):
-    payroll.load()
-    payroll.source("drop table dept")
+def test_a_missing_table_hides_no_others_deletes(loaded, sensor):
+    loaded.source("drop table dept")
     assert "src.dept: not compared" in sensor.skips()
-    payroll.source("delete from pay where id = 5")
+    loaded.source("delete from pay where id = 5")
     assert sensor.requests().asset_selection == [key("src.pay"), key("dm.fact_pay")]
 
 
-def test_it_skips_while_the_warehouse_is_busy(payroll, sensor):
-    payroll.load()
-    payroll.source("delete from pay where id = 5")
-    with payroll.engine():
+def test_it_skips_while_the_warehouse_is_busy(loaded, sensor):
+    loaded.source("delete from pay where id = 5")
+    with loaded.engine():
         assert "warehouse" in sensor.skips()
     assert sensor.requests()
 
 
-def test_a_tick_that_runs_out_of_time_resumes_from_its_cursor(payroll, sensor, monkeypatch):
-    payroll.load()
-    payroll.source("delete from pay where id = 5")
+def test_a_tick_that_runs_out_of_time_resumes_from_its_cursor(loaded, sensor, monkeypatch):
+    loaded.source("delete from pay where id = 5")
     monkeypatch.setattr(sensors, "_LAST_START_SECONDS", -1)
     assert "src.dept: checksums" in sensor.skips()
     assert key("src.pay") in sensor.requests().asset_selection
     assert "src.dept: checksums" in sensor.skips()
 
 
-def test_a_table_that_never_answers_is_passed_over(payroll, sensor, monkeypatch):
-    payroll.load()
-    payroll.source("delete from pay where id = 5")
+def test_a_table_that_never_answers_is_passed_over(loaded, sensor, monkeypatch):
+    loaded.source("delete from pay where id = 5")
     answer = Event()
     with monkeypatch.context() as slow:
         slow.setattr(sensors, "_LAST_ANSWER_SECONDS", 0)
@@ -224,7 +211,6 @@ def test_a_table_that_never_answers_is_passed_over(payroll, sensor, monkeypatch)
     assert key("src.pay") in sensor.requests().asset_selection
 
 
-def test_a_cursor_that_was_edited_starts_afresh(payroll, sensor):
-    payroll.load()
+def test_a_cursor_that_was_edited_starts_afresh(loaded, sensor):
     sensor.cursor = "{not json"
     assert "src.dept: checksums" in sensor.skips()

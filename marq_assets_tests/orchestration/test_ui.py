@@ -93,6 +93,7 @@ def test_the_sensor_carries_a_delete_through_to_the_fact(served):
     assert served.ids("dm.fact_pay") == set(range(1, ROWS + 1)) - {8}
 
 
+@pytest.mark.slow
 def test_a_killed_run_does_not_block_the_queue(served):
     with open_instance(served.project) as instance:
 
