@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -213,26 +214,35 @@ def forget(
     """
     from marq_assets.reporting import forget as forgetting
     from marq_assets.reporting.erasure import Person
+    from marq_assets.reporting.quotations import is_quoted
 
     with _engine(project, read_only=not yes) as engine:
         erasure = forgetting.forget(engine, Person(column, value, source, _names(also)), act=yes)
-    print_json(erasure) if as_json else _print_erasure(erasure)
+    runs = []
+    if engine.project.home.exists():
+        from marq_assets.orchestration.erasure import forget_runs
+
+        runs = forget_runs(engine.project, partial(is_quoted, column.lower(), value), act=yes)
+    print_json(vars(erasure) | {"dagster_runs": runs}) if as_json else _print_erasure(erasure, runs)
     raise typer.Exit(1 if erasure.errors else 0)
 
 
-def _print_erasure(erasure: "Erasure") -> None:
+def _print_erasure(erasure: "Erasure", runs: list[str]) -> None:
     if not erasure.erased:
         say("marq stores no rows of this person.")
     else:
         parts = ((found.table, found.column or "whole rows", found.rows) for found in erasure.erased)
         print_table(["table", "erased" if erasure.done else "to erase", "rows"], parts)
+    if runs:
+        verb = "Deleted" if erasure.done else "To delete"
+        say(f"\n{verb} from Dagster, whose logs quote the value: {counted(len(runs), 'run')}.")
     if erasure.remains:
         say("\nThe same value stays in these columns. Live rows follow their source; --also blanks it in past ones.\n")
         print_table(["table", "column", "rows"], ((found.table, found.column, found.rows) for found in erasure.remains))
     if erasure.erased and erasure.done:
         say("\nErased, and recorded in etl.erasures without the value.", "green")
-        say("Backups, copies of exports and Dagster's run logs are not erased: see docs/proving.md.")
-    elif erasure.erased:
+        say("Backups, copies of exports and the database's free space are not erased: see docs/proving.md.")
+    elif not erasure.done and (erasure.erased or runs):
         say("\nNothing was changed. Add --yes to erase these.", "yellow")
     for warning in erasure.warnings:
         warn(warning)
@@ -249,4 +259,4 @@ def report(
     from marq_assets.reporting.report import write_report
 
     with _engine(project, read_only=True) as engine:
-        say(str(write_report(engine, out or engine.project.root / "report.html")))
+        say(str(write_report(engine, out)))

@@ -150,7 +150,8 @@ class Search:
         """Of rows whose key does not name the person."""
         sql, key = self._warehouse.sql, [store.columns[name] for name in store.key]
         keys, _ = self._warehouse.scratch(
-            f"select stage_source, {sql.json_object(key, 't')} as row_key from {relation(store.name)} as t where {theirs}"
+            f"select stage_source, {sql.json_object(key, 't')} as row_key "
+            f"from {relation(store.name)} as t where {theirs}"
         )
         found = self._warehouse.match(keys, DELETED_KEYS.columns[1:3]).found_in(keys, "t")
         return Cut(DELETED_KEYS.name, f"table_name = {sql.text(str(store.name))} and {found}")

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 
 from marq_assets.engine import Engine, RunOptions
 from marq_assets.ledger.runs import count_by_year
-from marq_assets.ledger.schema import ERASURES, FREEZES
+from marq_assets.ledger.schema import CHECK_RESULTS, ERASURES, FREEZES
 from marq_assets.ledger.state import TableState, write_state
 from marq_assets.modeling.export import export
 from marq_assets.project.errors import MarqError, ProjectError, suggestion
@@ -17,6 +17,7 @@ from marq_assets.project.tables import Model, StagedTable
 from marq_assets.project.types import Kind
 from marq_assets.reporting.erasure import Person, Search
 from marq_assets.reporting.quotations import Cut
+from marq_assets.reporting.report import refresh_report
 from marq_assets.sources.base import Hashes, MissingTableError, Rows
 from marq_assets.warehouses.syntax import ALWAYS, relation
 
@@ -55,6 +56,7 @@ def forget(engine: Engine, person: Person, *, act: bool) -> Erasure:
             moment = _erase(engine, search, [cut for cut in cuts if cut.table in cut_tables], owners, erased)
             errors = list(_rebuild(engine, owners, moment + _TICK))
             search = Search(engine, person)
+            refresh_report(engine)
         remains = [Found(*found) for found in search.remains([] if act else cuts)]
     return Erasure(act, erased, remains, list(_at_sources(engine, person)), errors)
 
@@ -99,10 +101,20 @@ def _erase(
             if states[name].kind in ("table", "fact"):
                 # Without them the model is compared whole, and keeps none of the rows that it then replaces.
                 warehouse.drop(name.replaced_rows)
+        _drop_samples(engine, {*owners, *engine.project.below(owners)})
         record = {"erased_at": utc_now(), "erased_by": warehouse.user, "column_name": person.column}
         rows = sum(found.rows for found in erased)
         ERASURES.append(warehouse, record | {"stage_source": person.source, "rows_erased": rows})
     return moment
+
+
+def _drop_samples(engine: Engine, changed: set[TableName]) -> None:
+    """A check's sample may show a name without the number. The next run that reaches the check takes a new one."""
+    text = engine.warehouse.sql.text
+    for name, table in engine.project.tables.items():
+        if changed & {name, *(read.owner for check in table.checks for read in check.reads)}:
+            blank = {"sample": text("[]"), "inputs": text("")}
+            engine.warehouse.update(str(CHECK_RESULTS), blank, f"table_name = {text(str(name))} and passed = 0")
 
 
 def _recounted(engine: Engine, name: TableName, state: TableState) -> TableState:

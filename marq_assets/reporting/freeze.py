@@ -47,7 +47,7 @@ def freeze(
     names: Iterable[TableName] | None = None,
     on_start: Callable[[TableName], None] | None = None,
 ) -> dict[TableName, int | None]:
-    """Of all models, or of some and those that they read. All or nothing. Gives the rows of each table; a view has None."""
+    """Of all models, or of some and those that they read. All or nothing. Gives row counts, and None for a view."""
     project, warehouse, name = engine.project, engine.warehouse, name.lower()
     chosen = set(project.tables if names is None else names)
     chosen = {model for model in chosen if isinstance(project.tables[model], Model)}

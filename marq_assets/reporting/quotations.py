@@ -17,6 +17,13 @@ _ERASED = "Erased by marq forget, since it quoted the person."
 _QUOTED = Column("quoted", TEXT)
 
 
+def is_quoted(column: str, value: str, text: str) -> bool:
+    """In quotes, after = or under its column in JSON, so that erasing person 7 leaves `7 row(s) offend` alone."""
+    spelled = "|".join(map(re.escape, {value, repr(value)[1:-1], json.dumps(value)[1:-1]}))
+    bare = rf"""(= ?\(?|"{re.escape(column)}\\*" ?: ?)({spelled})(?![\w-])"""
+    return bool(re.search(rf"""(['"`])({spelled})\\*\1|{bare}""", text))
+
+
 @dataclass(frozen=True)
 class Cut:
     """Rows to delete; or, with `values`, to set those columns in. `where` knows the table as `t`."""
@@ -67,12 +74,11 @@ class Quotations:
         return any(map(self._is_it, [row.get(self.column), *slipped]))
 
     def _is_in_sample(self, text: str) -> bool:
-        return any(self._is_it(cell) for row in json.loads(text) for cell in row.values())
+        cells = (cell for row in json.loads(text) for cell in row.values() if cell)
+        return any(self._is_it(cell) or self._is_in_message(cell) for cell in cells)
 
     def _is_in_message(self, text: str) -> bool:
-        """In quotes or after =, so that erasing person 7 leaves `7 row(s) offend` alone."""
-        spellings = "|".join(map(re.escape, {self.value, repr(self.value)[1:-1]}))
-        return bool(re.search(rf"""(['"`])({spellings})\1|= ?\(?({spellings})(?![\w-])""", text))
+        return is_quoted(self.column, self.value, text)
 
     def _is_it(self, cell: object) -> bool:
         try:

@@ -15,10 +15,13 @@ from marq_assets.project.project import utc_now
 from marq_assets.project.secrets import scrub
 from marq_assets.reporting import figures
 
+_USUAL_NAME = "report.html"
+_MARK = b'<meta name="generator" content="marq">'
 
-def write_report(engine: Engine, path: Path) -> Path:
+
+def write_report(engine: Engine, path: Path | None = None) -> Path:
     """The file appears whole or not at all. The engine may be read-only. Gives the file's full path."""
-    path = path.resolve()
+    path = (path or engine.project.root / _USUAL_NAME).resolve()
     if path.suffix.lower() not in (".html", ".htm"):
         raise ProjectError(f"{path} is not the name of a web page. Give a file that ends in .html.")
     page, unfinished = _page(engine), path.with_name(f".{uuid4().hex}.part")
@@ -32,6 +35,13 @@ def write_report(engine: Engine, path: Path) -> Path:
         with suppress(OSError):
             unfinished.unlink()
     return path
+
+
+def refresh_report(engine: Engine) -> None:
+    """Write the project's own report again, if it has one."""
+    path = engine.project.root / _USUAL_NAME
+    if path.is_file() and _MARK in path.read_bytes():
+        write_report(engine, path)
 
 
 def _page(engine: Engine) -> str:
