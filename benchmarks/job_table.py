@@ -1,0 +1,111 @@
+"""A table of 30 columns in PostgreSQL, shaped like PS_JOB, and a project that stages it."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import psycopg
+
+from marq_assets.engine import Engine
+from marq_assets.project.loader import load_project
+from marq_assets_tests.postgres_server import PostgresServer, binaries, running_server
+
+_CODES = {"deptid": 800, "jobcode": 1500, "position_nbr": 90000, "supervisor_id": 5000, "reports_to": 9000}
+_CODES |= {"location": 60, "grade": 23, "action": 9, "action_reason": 7, "company": 3, "paygroup": 4, "per_org": 2}
+_CODES |= {"hr_status": 2, "empl_status": 3, "reg_temp": 2, "full_part_time": 2}
+# Of `n`, the row's number, and `luck`, a hash of it.
+_COLUMNS = {
+    "emplid varchar(11)": "lpad(cast(n / 10 as text), 8, '0')",
+    "empl_rcd smallint": "0",
+    "effdt date": "date '2012-01-01' + n % 10 * 500 + luck % 499",
+    "effseq smallint": "0",
+    **{
+        f"{name} varchar(10)": f"'C' || luck / {place + 1} % {size}"
+        for place, (name, size) in enumerate(_CODES.items())
+    },
+    "action_dt date": "date '2012-01-01' + luck % 5000",
+    "hire_dt date": "date '2012-01-01' + n / 10 % 499",
+    "termination_dt date": "case when luck % 30 = 0 then date '2020-01-01' + luck % 2000 end",
+    "expected_end_dt date": "case when luck % 9 = 0 then date '2020-01-01' + luck % 3000 end",
+    "std_hours numeric(6, 2)": "20 + luck % 2 * 20",
+    "fte numeric(7, 6)": "0.5 + luck % 2 * 0.5",
+    "comprate numeric(18, 6)": "2500 + luck % 900000 * 0.010007",
+    "annual_rt numeric(18, 6)": "30000 + luck % 900000 * 0.120084",
+    "change_amt numeric(18, 6)": "luck % 4000 * 0.101",
+    "lastupddttm timestamp": "timestamp '2012-01-01' + n * interval '10.001 seconds'",
+}
+DEFINITION = f"create table job ({', '.join(_COLUMNS)})"
+_NAMES = ", ".join(column.split()[0] for column in _COLUMNS)
+_TABLE_FILE = f"""/*
+kind = "stage"
+source = "hcm"
+key = ["emplid", "empl_rcd", "effdt", "effseq"]
+changed_at = "lastupddttm"
+year = "effdt"
+*/
+select {_NAMES} from job
+"""
+_TOTALS = "select count(*), sum(comprate), sum(change_amt), sum(effseq) from"
+
+
+@dataclass
+class JobTable:
+    server: PostgresServer
+    rows: int = 0
+    nights: int = 0
+
+    def execute(self, statement: str) -> list[Any]:
+        with psycopg.connect(self.server.url(), autocommit=True) as connection:
+            cursor = connection.execute(statement.encode())
+            return cursor.fetchall() if cursor.description else []
+
+    def grow_to(self, rows: int) -> None:
+        numbers = f"select n, hashint4(n) & 2147483647 as luck from generate_series({self.rows}, {rows - 1}) as n"
+        self.execute(f"insert into job select {', '.join(_COLUMNS.values())} from ({numbers} offset 0) as numbers")
+        self.execute("vacuum (freeze, analyze) job")
+        self.rows = rows
+
+    def play_night(self, per_10_000: int = 18) -> None:
+        """Of the rows chosen, 4 in 9 are updated, 3 get a new row beside them, 1 is edited unstamped, and 1 deleted."""
+        self.nights += 1
+        luck = f"(hashtextextended(emplid || effdt || effseq, {self.nights}) & 2147483647)"
+        self.execute(f"""
+            create temporary table chosen as
+                select ctid as address, {luck} / 10000 % 9 as fate from job where {luck} % 10000 < {per_10_000};
+            create temporary table added as select * from job where {_fated("between 4 and 6")} and effseq = 0;
+            update added set effseq = {self.nights}, lastupddttm = now() at time zone 'UTC';
+            update job set comprate = comprate + 1, lastupddttm = now() at time zone 'UTC' where {_fated("< 4")};
+            update job set change_amt = change_amt + 1 where {_fated("= 7")};
+            delete from job where {_fated("= 8")};
+            insert into job select * from added""")
+
+    def project(self, root: Path, warehouse: str = "duckdb:///warehouse.duckdb", source: str = "") -> Path:
+        (root / "sql/ps").mkdir(parents=True)
+        (root / "sql/ps/job.sql").write_text(_TABLE_FILE)
+        urls = f'[warehouse]\nurl = "{warehouse}"\n[sources.HCM]\nurl = "{source or self.server.url()}"\n'
+        (root / "marq.toml").write_text(f"first_year = 2012\n{urls}")
+        return root
+
+    def require_equal(self, project: Path) -> None:
+        """A wrong result gets no figure."""
+        with Engine.open(load_project(project), read_only=True) as engine:
+            staged = engine.warehouse.rows(f"{_TOTALS} ps.job where stage_deleteflag = 0")
+        if staged != (given := self.execute(f"{_TOTALS} job")):
+            sys.exit(f"The warehouse has {staged}, and the source {given}.")
+
+
+def _fated(condition: str) -> str:
+    return f"ctid = any (array(select address from chosen where fate {condition}))"
+
+
+@contextmanager
+def job_table() -> Iterator[JobTable]:
+    with running_server(binaries() or sys.exit("Install PostgreSQL, or put its initdb on the PATH.")) as server:
+        table = JobTable(server)
+        for setting in ("max_wal_size = '8GB'", "autovacuum = off"):
+            table.execute(f"alter system set {setting}")
+        table.execute(f"select pg_reload_conf(); {DEFINITION}; create index on job (lastupddttm)")
+        yield table

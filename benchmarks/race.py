@@ -1,0 +1,48 @@
+"""marq against dbt, dlt and two floors. The peers and their workload are in shared/benchmark, beside the checkout."""
+
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from benchmarks.measure import MARQ, Results
+
+PEERS = Path(__file__).parents[2] / "shared" / "benchmark"
+_ROWS = 5_000_000
+
+
+def by_checksum(folder: Path, scale: float) -> Results:
+    return _race(PEERS, folder, scale, "dlt,dbt,copy,scan,marq") if _has_peers() else {}
+
+
+def by_keys(folder: Path, scale: float) -> Results:
+    """The same race in a copy whose night has no unstamped update, since `keys` does not claim to find those."""
+    if not _has_peers():
+        return {}
+    copy = shutil.copytree(PEERS, folder / "peers", copy_function=shutil.copyfile)
+    _replace(copy / "night.sql", "lot between 14 and 15", "false")
+    _replace(copy / "peers/marq/sql/ps/ps_job.sql", 'kind = "stage"', 'kind = "stage"\ncompare = "keys"')
+    return _race(copy, folder, scale, "dbt,marq")
+
+
+def _has_peers() -> bool:
+    if not (found := (PEERS / "race.py").exists() and bool(shutil.which("uv"))):
+        print("The race is skipped: it needs uv, and the peers in ../shared/benchmark.", file=sys.stderr)
+    return found
+
+
+def _replace(path: Path, old: str, new: str) -> None:
+    before, found, after = path.read_text().partition(old)
+    if not found:
+        sys.exit(f"{path.name} no longer holds `{old}`.")
+    path.write_text(before + new + after)
+
+
+def _race(peers: Path, folder: Path, scale: float, contenders: str) -> Results:
+    rows, report = int(_ROWS * scale), folder / "race.json"
+    options = ["--rows", str(rows), "--marq", str(MARQ), "--only", contenders, "--json", str(report)]
+    subprocess.run(["uv", "run", "--no-project", str(peers / "race.py"), *options], check=True)
+    raced = json.loads(report.read_text())
+    figures = {name: contender["median"] for name, contender in raced["contenders"].items()}
+    return {"rows": rows, "figures": figures, "ratios": raced["ratios"]}
