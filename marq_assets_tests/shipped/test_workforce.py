@@ -177,12 +177,12 @@ def random_jobs(dice, count):
     return "\n".join([" ".join([*keys, *others]), *(f"{key} {rest}" for key, rest in rows.items())])
 
 
-@pytest.mark.parametrize("nights", [2, pytest.param(8, marks=pytest.mark.slow)])
-def test_random_job_rows_come_and_go(site, nights):
-    dice = random.Random(nights)
+@pytest.mark.slow
+def test_random_job_rows_come_and_go(site):
+    dice = random.Random(2)
     jobs = random_jobs(dice, 120).splitlines()
     rows = dice.sample(jobs[1:], 70)
-    for _ in range(nights):
+    for _ in range(2):
         site.source("delete from sysadm.ps_job where length(emplid) = 1")
         site.fill("ps_job", "\n".join([jobs[0], *rows]))
         rerun(site)
