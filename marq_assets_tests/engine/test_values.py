@@ -23,12 +23,19 @@ def spelled(text):
     return "null" if text is None else "'" + text.replace("'", "''") + "'"
 
 
-def test_every_type_as_a_value(site):
-    names = [f"c{place}" for place in range(len(PAIRS))]
-    site.source(f"create table t (id int, {', '.join(f'{n} {type_}' for n, type_ in zip(names, PAIRS, strict=True))})")
-    firsts = ", ".join(spelled(first) for first, _ in PAIRS.values())
+@pytest.fixture
+def pairs(site):
+    """SQL Server has no NaN or infinity: it sets such rows aside."""
+    finite = {"double precision": ("1.7976931348623157e308", "0.1"), "float4": ("-0.5", "0.25")}
+    return PAIRS | finite if site.warehouse_url.startswith("mssql") else PAIRS
+
+
+def test_every_type_as_a_value(site, pairs):
+    names = [f"c{place}" for place in range(len(pairs))]
+    site.source(f"create table t (id int, {', '.join(f'{n} {type_}' for n, type_ in zip(names, pairs, strict=True))})")
+    firsts = ", ".join(spelled(first) for first, _ in pairs.values())
     site.source(
-        f"insert into t values {', '.join(f'({n}, {firsts})' for n in range(len(PAIRS)))}; insert into t (id) "
+        f"insert into t values {', '.join(f'({n}, {firsts})' for n in range(len(pairs)))}; insert into t (id) "
         "values (-1)"
     )
     select = f"select id, {', '.join(names)} from {{}} order by id"
@@ -38,25 +45,25 @@ def test_every_type_as_a_value(site):
     assert site.run(full=True).counts("st.t") == (0, 0, 0)
     site.source(
         "; ".join(
-            f"update t set c{n} = {spelled(second)} where id = {n}" for n, (_, second) in enumerate(PAIRS.values())
+            f"update t set c{n} = {spelled(second)} where id = {n}" for n, (_, second) in enumerate(pairs.values())
         )
     )
     night = site.run()
-    assert night.counts("st.t") == night.counts("dw.t") == (0, len(PAIRS), 0)
+    assert night.counts("st.t") == night.counts("dw.t") == (0, len(pairs), 0)
     found = [site.rows(select.format("dw.t")), site.rows(select.format("st.t")), site.source(select.format("t"))]
     modelled, staged, given = ([list(map(str, row)) for row in rows] for rows in found)  # NaN equals only its text
     assert modelled == staged == given
 
 
-def test_every_type_as_a_key(site):
-    for place, (type_, (first, second)) in enumerate(PAIRS.items()):
+def test_every_type_as_a_key(site, pairs):
+    for place, (type_, (first, second)) in enumerate(pairs.items()):
         site.source(
             f"create table t{place} (k {type_}, day int); insert into t{place} values ('{first}', 2020), "
             f"('{second}', 2020), (null, 2020)"
         )
         site.stage(f"st.t{place}", f"select k, day from t{place}", key="k", year="day")
     site.run()
-    for place, (first, _) in enumerate(PAIRS.values()):
+    for place, (first, _) in enumerate(pairs.values()):
         site.source(f"delete from t{place} where k = '{first}'; update t{place} set day = 2023")
     night = site.run(years=2020)  # so that each key is asked for
     assert {name: night.counts(name) for name in night} == dict.fromkeys(night, (0, 2, 1))
