@@ -62,13 +62,13 @@ def run_launched_by(action, site):
 
 def test_materialize_backfill_and_see_a_failing_check(served, page):
     def materialize(years):
-        page.goto("/assets/src/bonus")
-        page.get_by_test_id("materialize-button").first.click()
-        field = page.get_by_test_id("dimension-range-input")
-        field.fill(years)
-        field.press("Enter")
-        page.get_by_test_id("launch-button").click()
-        page.get_by_test_id("launch-button").wait_for(state="hidden")
+        page.goto("/assets/src/bonus?view=partitions")
+        page.get_by_role("button", name="Materialize…").first.click()
+        dialog = page.get_by_role("dialog")
+        dialog.get_by_role("textbox").fill(years)
+        dialog.get_by_role("textbox").press("Enter")
+        dialog.get_by_role("button", name="Launch").click()
+        dialog.wait_for(state="hidden")
         page.goto("about:blank")  # an open page keeps the server busy
 
     run_launched_by(lambda: materialize(str(YEARS[1])), served)
