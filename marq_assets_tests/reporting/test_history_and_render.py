@@ -46,7 +46,7 @@ def test_history_by_a_part_of_the_key(embedded, marq):
 def test_render_needs_no_server_and_prints_sql_that_runs(embedded, marq):
     site = build(embedded)
     real, site.sources["SRC"]["url"] = site.sources["SRC"]["url"], "oracle+oracledb://u:${UNSET}@db.invalid/x"
-    assert "FROM PAY" in " ".join(marq(site, "render", "st.pay").out.split())
+    assert 'FROM "PAY"' in marq(site, "render", "st.pay").out
     site.sources["SRC"]["url"] = real
     printed = marq(site, "render", "dm.fact_pay").out
     assert not (site.root / "warehouse.duckdb").exists()

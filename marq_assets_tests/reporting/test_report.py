@@ -87,6 +87,7 @@ def test_the_numbers_are_the_warehouses(page):
     assert "<script" not in text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("site", ["duckdb"], indirect=True)
 def test_in_a_browser_it_fetches_nothing_and_text_stays_text(page):
     from playwright.sync_api import sync_playwright
