@@ -50,7 +50,8 @@ def page(site, marq):
     )
     site.model(
         "dm.fact_payroll",
-        f"select {both}, ends as pay_end_dt, cast(1000.25 as decimal(9, 2)) as amount, {active} as adds_to_gross {rows}",
+        f"select {both}, ends as pay_end_dt, cast(1000.25 as decimal(9, 2)) as amount, "
+        f"{active} as adds_to_gross {rows}",
         key=["id", "n"],
     )
     site.model(
