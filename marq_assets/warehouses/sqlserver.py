@@ -27,6 +27,10 @@ _SESSION = (
 )
 _ABOUT = """
     select current_user, is_read_committed_snapshot_on, compatibility_level from sys.databases where name = db_name()"""
+_DEFAULTS = """
+    select c.name, d.name from sys.default_constraints as d
+    join sys.columns as c on c.object_id = d.parent_object_id and c.column_id = d.parent_column_id
+    where d.parent_object_id = object_id({table})"""
 _OLDEST_LEVEL = 130  # for STRING_ESCAPE, and for casts of dates and floats as they are documented today
 _MOST_VALUES = 1000
 _DATETIMEOFFSET = -155
@@ -195,7 +199,10 @@ class SqlServerWarehouse(Warehouse):
 
     @contextmanager
     def altering(self, name: TableName, columns: Collection[str]) -> Iterator[None]:
-        """A column that an index uses can be neither retyped nor dropped. Its index goes with a dropped one."""
+        """A column with a default or an index can be neither retyped nor dropped. Only indexes are made again."""
+        for column, default in self._catalogue(_DEFAULTS, name):
+            if column.lower() in columns:
+                self._run(f"alter table {relation(name)} drop constraint {quoted(default)}")
         indexes = [index for index in self._indexes(name) if any(map(index.uses, columns))]
         for index in reversed(indexes):  # the clustered one last, or the others would be rebuilt
             self.drop_index(name, index.name)
@@ -221,10 +228,13 @@ class SqlServerWarehouse(Warehouse):
             self._run(f"alter index {quoted(index.name)} on {relation(name)} rebuild {index.storage}")
 
     def _indexes(self, name: TableName) -> list[Index]:
+        return list(indexes_from(self._catalogue(CATALOGUE, name)))
+
+    def _catalogue(self, query: str, name: TableName) -> list[Row]:
         """The catalogue keeps no row versions, so two loads that have each made a table would deadlock in it."""
         self._run("set transaction isolation level read uncommitted")
         try:
-            return list(indexes_from(map(tuple, self._run(CATALOGUE.format(table=self.sql.text(relation(name)))))))
+            return list(map(tuple, self._run(query.format(table=self.sql.text(relation(name))))))
         finally:
             self._run("set transaction isolation level read committed")
 

@@ -169,6 +169,7 @@ class Connection:
             r"exec sys.sp_releaseapplock @Resource = N('.*?'), .*": self._unlock,
             rf"create or alter view ({_TABLE}) as (.*)": self._create_view,
             rf"(alter table ({_TABLE}) (?:alter|drop) column ({_NAME})(.*))": self._alter,
+            rf'(alter table {_TABLE}) drop constraint "default of (\w+)"': self._drop_default,
             rf"(drop (?:table|view) ({_TABLE}))": self._drop,
             rf"drop index ({_NAME}) on ({_NAME})\..*": lambda index, schema: self._run(f"drop index {schema}.{index}"),
             rf"(create index {_NAME} on ({_TABLE}) \((.*)\))": self._create_index,
@@ -209,11 +210,18 @@ class Connection:
     def _alter(self, statement, table, column, type_):
         used = f"object_id = object_id({quote(table)}) and quote_ident(name) = quote_ident({quote(column[1:-1])})"
         indexed = f"select from sys.index_columns join sys.columns using (object_id, column_id) where {used}"
-        if self.link.execute(indexed).rowcount:
-            raise pyodbc.ProgrammingError("42000", f"An index is dependent on column {column}. (5074)")
+        defaulted = (
+            "sys.default_constraints as d (object_id, column_id, n) join sys.columns using (object_id, column_id)"
+        )
+        if self.link.execute(f"{indexed} union all select from {defaulted} where {used}").rowcount:
+            raise pyodbc.ProgrammingError("42000", f"An object is dependent on column {column}. (5074)")
         if type_:
             statement = f"alter table {table} alter column {column} type {type_.removesuffix(' null')}"
+            statement += f" using {column}::int" * (type_ == " int null")  # from bit or text
         self._drop(statement, table)
+
+    def _drop_default(self, altering, column):
+        self.link.execute(f"{altering} alter {column} drop default")
 
     def _drop(self, statement, table):
         forget = f"delete from sys.view_texts where name = {quote(table)}"
@@ -247,7 +255,7 @@ class OdbcConnection(Connection):
 def _described(name, type_, is_binary):
     type_ = re.sub(r"^nvarchar_(\d+)", r"nvarchar(\1)", type_).replace("numeric(", "decimal(")
     type_ = re.sub(r"(time\w*)\(6\)", r"\1", type_).removesuffix(" without time zone")
-    type_ = _TYPES.get(type_, type_)
+    type_ = _TYPES.get(type_, type_).replace("character varying", "varchar").replace("character(", "char(")
     digits = [*map(int, re.findall(r"\d+", type_)), 0, 0]
     collation = "Latin1_General_100_BIN2" if is_binary else "SQL_Latin1_General_CP1_CI_AS"
     return Described(name, type_, digits[0], digits[1], collation if "char" in type_ else None, None)

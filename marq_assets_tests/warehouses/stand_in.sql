@@ -36,6 +36,9 @@ create table sys.settings as select true as is_read_committed_snapshot_on, 150 a
 create view sys.databases as select db_name() as name, * from sys.settings;
 create view sys.schemas as select nspname::text as name from pg_namespace;
 create view sys.columns as select attrelid::bigint as object_id, attnum as column_id, attname as name from pg_attribute;
+create view sys.default_constraints as
+select adrelid::bigint as parent_object_id, adnum as parent_column_id, 'default of ' || attname as name
+from pg_attrdef join pg_attribute on attrelid = adrelid and attnum = adnum;
 create view sys.filegroups as select 1 as data_space_id, 'PRIMARY'::text as name;
 create view sys.indexes as
 select i.indrelid::bigint as object_id, i.indexrelid as index_id, c.relname as name, 2 as type,

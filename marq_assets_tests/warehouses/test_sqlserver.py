@@ -168,7 +168,7 @@ def test_statistics_wait_for_the_commit_and_the_catalogue_is_read_without_locks(
     for batch in loaded.server.batches:
         open_ = {"begin transaction": True, "commit": False}.get(batch, open_)
         level = batch.rpartition("level ")[2] if "isolation level" in batch else level
-        assert (level == "read uncommitted") == ("sys.indexes" in batch or batch.endswith("uncommitted")), batch
+        assert (level == "read uncommitted") == ("sys.columns" in batch or batch.endswith("uncommitted")), batch
         if batch == 'update statistics "st"."t"':
             watched.add(open_)
     assert watched == {False}
