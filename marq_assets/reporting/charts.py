@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Literal
+from typing import Any, Literal
 
 import matplotlib as mpl
 from matplotlib.axes import Axes
@@ -15,7 +15,7 @@ from matplotlib.ticker import EngFormatter, MaxNLocator, NullLocator
 Number = int | float | Decimal
 PALETTE = ("#2b6cb0", "#dd8a1e", "#c53030", "#2f855a", "#805ad5", "#718096")
 _MOST_TICKS = 6
-_STYLE = {
+_STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",  # text stays text, in the reader's fonts
     "text.parse_math": False,
     "font.size": 9,
