@@ -18,7 +18,13 @@ def three_nights(site):
     site.run()
 
 
+def skip_on_sql_server(site):
+    if site.warehouse_url.startswith("mssql"):
+        pytest.skip("These queries are not T-SQL")
+
+
 def test_values_are_exact(site, marq):
+    skip_on_sql_server(site)
     wide = "1234567890123456789012345678.0123456789"
     query = (
         f"select cast('{wide}' as decimal(38, 10)) as d, 9223372036854775807 as i, null as n, '' as e, "
@@ -40,6 +46,7 @@ def test_values_are_exact(site, marq):
 
 
 def test_it_writes_nothing(site, marq):
+    skip_on_sql_server(site)
     three_nights(site)
     target = site.root / "out.csv"
     site.edit("create sequence counter")
@@ -77,9 +84,7 @@ def test_as_of_gives_the_rows_that_were_live(site, marq):
     assert rows(names, "2024-06-01T21:00") == rows(names, "2024-06-02T20:59:59.999999") == ["a", "b", "n"]
     assert rows(names, "2024-06-02T16:00-05:00") == ["A", "N"]
     assert rows(names, "2024-06-04") == ["B", "N", "c"]
-    audit = (
-        "select x.stage_created, x.stage_modified, stage_deleteflag from st.t x join st.t using (id, stage_deleteflag)"
-    )
+    audit = "select x.stage_created, x.stage_modified, t.stage_deleteflag from st.t x join st.t on t.id = x.id"
     assert rows(audit, "2024-06-03") == ["2024-06-01 21:00:00,2024-06-02 21:00:00,0"]
     history = "select name, psa_valid_to, psa_deleted_at from st_psa.t where id = 1"
     assert rows(history, "2024-06-03") == ["A,,", "a,2024-06-02 21:00:00,"]
