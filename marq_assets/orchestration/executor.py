@@ -1,5 +1,6 @@
 """Dagster's in-process executor, or Celery's, as marq.toml chooses."""
 
+import sys
 from collections.abc import Iterator
 
 import dagster as dg
@@ -23,6 +24,8 @@ class _InProcess(InProcessExecutor):
     def execute(
         self, plan_context: PlanOrchestrationContext, execution_plan: ExecutionPlan
     ) -> Iterator[dg.DagsterEvent]:
+        # Loads run in threads beside Dagster's bookkeeping, and would wait 5 ms for their turn after each statement.
+        sys.setswitchinterval(0.0002)
         with alive(self._project, plan_context.run_id):
             yield from super().execute(plan_context, execution_plan)
 

@@ -33,6 +33,8 @@ def prepare_home(project: Project) -> None:
         # Dagster's NOTIFY is a syntax error to psycopg 3, which SQLAlchemy would otherwise choose.
         address = project.environment.expand_url(url).partition("://")[2]
         os.environ[_STORAGE_VARIABLE] = f"postgresql+psycopg2://{address}"
+    else:
+        os.environ.setdefault("DAGSTER_EVENT_BATCH_SIZE", "1000")  # an asset's years are then stored at once
 
 
 def open_instance(project: Project) -> dg.DagsterInstance:

@@ -4,10 +4,12 @@ import selectors
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from typing import Any
 
 import polars as pl
 import psycopg
+import pyarrow as pa
 from psycopg import pq
 
 from marq_assets.project.types import Kind
@@ -17,6 +19,7 @@ from marq_assets.sources.databases.queries import Query
 from marq_assets.sources.frames import polars_type
 
 _PAUSE_SECONDS = 0.002
+_DECODED = (Kind.BOOLEAN, Kind.BINARY, Kind.TIME, Kind.TIMESTAMP, Kind.INSTANT)
 
 
 def copied(connection: psycopg.Connection[Any], query: Query) -> Iterator[pl.DataFrame]:
@@ -73,9 +76,7 @@ def _parsed(lines: bytes, fields: Sequence[Field]) -> pl.DataFrame:
 
 def _parsed_as(field: Field) -> pl.DataType:
     type_ = polars_type(field.type)
-    if field.loose or field.type.kind in (Kind.BOOLEAN, Kind.BINARY, Kind.TIME) or type_ != polars_type(field.stored):
-        return pl.String()
-    return pl.Datetime("us") if field.type.kind is Kind.INSTANT else type_
+    return pl.String() if field.loose or field.type.kind in _DECODED or type_ != polars_type(field.stored) else type_
 
 
 def _decoded(values: pl.Series, field: Field) -> pl.Series:
@@ -83,4 +84,7 @@ def _decoded(values: pl.Series, field: Field) -> pl.Series:
         values = values == "t"
     elif field.type.kind is Kind.BINARY:
         values = values.str.slice(2).str.decode("hex")
+    elif field.type.kind in (Kind.TIMESTAMP, Kind.INSTANT) and field.stored == field.type:
+        with suppress(pa.ArrowInvalid):  # polars takes longer over one such column than over thirty others
+            values = pl.Series(values.to_arrow().cast(pa.timestamp("us")))
     return values.alias(field.name)
