@@ -17,6 +17,7 @@ from marq_assets.project.project import Project
 from marq_assets.project.tables import Model
 
 _FOUNDED = date(2025, 10, 28)
+_MODELS = ("--select", "not kind:stage")
 _WORKFORCE = ("dw.w_psft_wevt_job_ps", "dw.position_holder", "dw.reporting_line")
 _WORKFORCE += ("dm.w_wrkfc_evt_f", "dm.w_wrkfc_evt_month_f")
 
@@ -31,19 +32,19 @@ def demo_project(root: Path, employees: int, founded: date) -> Project:
 
 def at(employees: int) -> Callable[[Path, float], Results]:
     def nights(folder: Path, scale: float) -> Results:
-        """The last two runs move the date alone: the sources stand still."""
+        """The last two runs move the date alone, so they leave out the staged tables."""
         project = demo_project(folder, int(employees * scale), _FOUNDED)
         results = {"first": _run(project, _FOUNDED)}
         results["night"] = _run(project, university.play_night(DemoFolder(folder).sources).day)
-        results["new_day"] = _run(project, date(2025, 10, 30))
-        results["new_month"] = _run(project, date(2025, 11, 1))
+        results["new_day"] = _run(project, date(2025, 10, 30), *_MODELS)
+        results["new_month"] = _run(project, date(2025, 11, 1), *_MODELS)
         return results | {"plain_rebuild_s": _plain_rebuild(project)}
 
     return nights
 
 
-def _run(project: Project, day: date) -> Results:
-    figures = marq(project.root, "run", "--now", f"{day}T21:00")
+def _run(project: Project, day: date, *options: str) -> Results:
+    figures = marq(project.root, "run", "--now", f"{day}T21:00", *options)
     with Engine.open(project, read_only=True) as engine:
         loads = engine.warehouse.rows(
             "select table_name, stage_source, method, epoch(finished_at - started_at), inserted + updated + deleted "

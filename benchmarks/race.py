@@ -1,4 +1,4 @@
-"""marq against dbt, dlt and two floors. The peers and their workload are in shared/benchmark, beside the checkout."""
+"""marq against dbt, the faster of its peers. They and their workload are in shared/benchmark, beside the checkout."""
 
 import json
 import shutil
@@ -13,7 +13,7 @@ _ROWS = 5_000_000
 
 
 def by_checksum(folder: Path, scale: float) -> Results:
-    return _race(PEERS, folder, scale, "dlt,dbt,copy,scan,marq") if _has_peers() else {}
+    return _race(PEERS, folder, scale, "dbt,scan,marq") if _has_peers() else {}
 
 
 def by_keys(folder: Path, scale: float) -> Results:

@@ -25,12 +25,12 @@ def growth(folder: Path, scale: float) -> Results:
     """The sensor's tick finds the night's deletes before the run does."""
     results = {}
     with job_table() as table:
-        for millions in (2, 5, 20):
+        for millions in (2, 20):
             table.grow_to(int(millions * 1e6 * scale))
             project = table.project(folder / "project")
             first = marq(project, "run")
             table.play_night()
-            tick = measure(sys.executable, "-c", _TICK, cwd=project) if millions == 5 else None
+            tick = measure(sys.executable, "-c", _TICK, cwd=project)
             results[str(table.rows)] = {"first": first, "tick": tick, "night": marq(project, "run")}
             table.require_equal(project)
             results[str(table.rows)]["file_mib"] = (project / "warehouse.duckdb").stat().st_size >> 20

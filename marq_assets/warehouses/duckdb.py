@@ -3,8 +3,9 @@
 import getpass
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from functools import cache
+from itertools import chain
 from pathlib import Path
 from typing import Any, Literal
 
@@ -90,8 +91,7 @@ class DuckDbWarehouse(Warehouse):
         target = "':memory:'" if absent else self.sql.text(str(self._path))
         mode = " (read_only)" if read_only and not absent else ""
         self.execute(f"attach {target} as {_CATALOG}{mode}; use {_CATALOG}")
-        if read_only:
-            self.execute("set enable_external_access = false")
+        self.execute("set enable_external_access = false" if read_only else "set preserve_insertion_order = false")
 
     @contextmanager
     def _errors(self) -> Iterator[None]:
@@ -136,12 +136,29 @@ class DuckDbWarehouse(Warehouse):
                 yield pl.DataFrame(batch).cast(dict(schema))  # type: ignore[arg-type]
 
     def load(self, table: str, columns: Sequence[Column], batches: Iterable[pl.DataFrame]) -> None:
-        for batch in batches:
-            rows: pa.Table = batch[[column.name for column in columns]].to_arrow(compat_level=pl.CompatLevel.newest())
+        """One statement for all batches, which DuckDB then writes in parallel and compresses as they come."""
+        names, failures = [column.name for column in columns], list[Exception]()
+        tables = (batch[names].to_arrow(compat_level=pl.CompatLevel.newest()) for batch in batches)
+        if (first := next(tables, None)) is None:
+            return
+
+        def stream() -> Iterator[pa.RecordBatch]:
+            try:
+                for rows in chain([first], tables):
+                    yield from rows.cast(first.schema).to_batches()
+            except Exception as failure:  # DuckDB would keep only its text
+                failures.append(failure)
+                raise
+
+        try:
             with self._errors():
-                self._connection.register("marq_batch", rows)
-                self.insert(table, columns, "select * from marq_batch")
-                self._connection.unregister("marq_batch")
+                self._connection.register("marq_batches", pa.RecordBatchReader.from_batches(first.schema, stream()))
+            self.insert(table, columns, "select * from marq_batches")
+        finally:
+            with suppress(duckdb.Error):
+                self._connection.unregister("marq_batches")
+            if failures:
+                raise failures[0] from None
 
     def describe(self, query: str, ctes: str = "") -> list[Column]:
         return [Column(name, _type(spelling)) for name, spelling, *_ in self.rows(f"describe {query}")]
