@@ -3,7 +3,7 @@ import os
 import pytest
 
 from marq_assets_tests.harness import Site
-from marq_assets_tests.postgres_server import postgres
+from marq_assets_tests.postgres_server import emptied, postgres
 from marq_assets_tests.scriptdom import scriptdom
 from marq_assets_tests.servers import REAL, real_oracle_source, real_sql_server, stand_in, stand_in_template
 
@@ -20,8 +20,14 @@ def site(request, tmp_path):
         return Site(tmp_path)
     if request.param != "postgres":
         return request.getfixturevalue(request.param)
-    server = request.getfixturevalue("postgres")
-    return Site(tmp_path, warehouse=server.new_database(), source=server.new_database())
+    warehouse, source = map(emptied, request.getfixturevalue("two_databases"))
+    return Site(tmp_path, warehouse=warehouse, source=source)
+
+
+@pytest.fixture(scope="session")
+def two_databases(postgres):
+    """Emptying a database is much quicker than making and removing one."""
+    return postgres.new_database(), postgres.new_database()
 
 
 @pytest.fixture

@@ -2,8 +2,10 @@
 
 import textwrap
 from collections import Counter
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from datetime import datetime, timedelta
+from functools import cache
+from threading import get_ident
 
 import duckdb
 import psycopg
@@ -62,8 +64,8 @@ class Site:
         """Run SQL at a source, and give the last statement's rows."""
         url = self.sources[name]["url"]
         if url.startswith("duckdb"):
-            with closing(duckdb.connect(self.root / url.removeprefix("duckdb:///"))) as connection:
-                return connection.execute("set TimeZone = 'UTC'").execute(statements).fetchall()
+            with _attached(self.root / url.removeprefix("duckdb:///")) as connection:
+                return connection.execute(statements).fetchall()
         with psycopg.connect(url, autocommit=True) as connection:
             cursor = connection.execute(statements.encode())
             return cursor.fetchall() if cursor.description else []
@@ -111,6 +113,21 @@ class Site:
         with self.engine() as engine:
             for spelled in self.spelled(statement):
                 engine.warehouse.execute(spelled)
+
+
+@cache
+def _duckdb(_thread):
+    """Starting DuckDB takes longer than most tests' statements."""
+    return duckdb.connect().execute("set TimeZone = 'UTC'")
+
+
+@contextmanager
+def _attached(path):
+    connection = _duckdb(get_ident()).execute(f"attach '{path}' as test_source; use test_source")
+    try:
+        yield connection
+    finally:
+        connection.execute("use memory; detach test_source")
 
 
 def toml(**fields):

@@ -51,6 +51,16 @@ class PostgresServer:
         return self.url(name)
 
 
+def emptied(url: str) -> str:
+    with psycopg.connect(url, autocommit=True) as connection:
+        others = "from pg_stat_activity where datname = current_database() and pid <> pg_backend_pid()"
+        connection.execute(f"select pg_terminate_backend(pid) {others} and backend_type = 'client backend'")
+        listing = "select quote_ident(nspname) from pg_namespace where nspname !~ '^pg_|^information_schema$'"
+        schemas = ", ".join(name for (name,) in connection.execute(listing))
+        connection.execute(f"drop schema {schemas} cascade; create schema public".encode())
+    return url
+
+
 def _english_order(connection: psycopg.Connection) -> str:
     found = connection.execute("select collname from pg_collation where collname in ('en-US-x-icu', 'en_US.utf8')")
     collations = {name for (name,) in found}

@@ -14,7 +14,6 @@ from marq_assets.project.loader import load_project
 from marq_assets_tests.orchestration.payroll import MARQ, ROWS, YEARS, Payroll, free_port, listens, started, until
 from marq_assets_tests.postgres_server import skip_unless_ci
 
-pytestmark = pytest.mark.slow
 CHECKOUT = Path(__file__).parents[2]
 PATIENCE_MS = 300_000
 
@@ -94,6 +93,7 @@ def test_the_sensor_carries_a_delete_through_to_the_fact(served):
     assert served.ids("dm.fact_pay") == set(range(1, ROWS + 1)) - {8}
 
 
+@pytest.mark.slow
 def test_a_killed_run_does_not_block_the_queue(served):
     with open_instance(served.project) as instance:
 
@@ -112,6 +112,7 @@ def test_a_killed_run_does_not_block_the_queue(served):
         assert instance.get_run_by_id(marker.stem).status is dg.DagsterRunStatus.FAILURE
 
 
+@pytest.mark.slow
 def test_dagster_dev_serves_the_checkout(tmp_path):
     port = free_port()
     (tmp_path / "dagster.yaml").write_text("telemetry: {enabled: false}")
