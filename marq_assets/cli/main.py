@@ -1,5 +1,6 @@
 """The `marq` command: its modules of commands, and how it ends."""
 
+import atexit
 import gc
 import io
 import sys
@@ -58,6 +59,7 @@ def marq(
 def main(arguments: Sequence[str] | None = None) -> None:
     """Always ends in SystemExit."""
     gc.set_threshold(200_000)  # by default, a fifth of the start goes in searching new modules for garbage
+    atexit.register(gc.freeze)  # and most of the end
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # a pipe on Windows is not UTF-8 otherwise

@@ -96,7 +96,7 @@ class SourceLoad:
         self._prepare_landing(scope.layout)
         with self.warehouse.workspace(), self.warehouse.transaction():
             keys = f"select {listed(scope.layout.key)} from {scope.stage} as s where {scope.live('s')}"
-            merged = merge(scope, self.warehouse.scratch(keys)[0], self.run.time, self._stock.state.rows, landed=False)
+            merged = merge(scope, self.warehouse.scratch(keys)[0], self.run.time, self._stock.state.rows, landed=0)
             return self._record(scope, merged, SourceState(), Load(method="retired"))
 
     def _attempt(self, source: Source, *, hashing: bool) -> Load:
@@ -125,7 +125,7 @@ class SourceLoad:
             self._guard_deletes(findings.gone)
             with warehouse.transaction():
                 self._apply(layout)
-                merged = merge(scope, findings.gone, self.run.time, stock.state.rows, landed=bool(intake.rows_read))
+                merged = merge(scope, findings.gone, self.run.time, stock.state.rows, intake.rows_read)
                 if intake.rows_read:
                     warehouse.empty(scope.landing)
                 return self._finish(scope, intake, shape, findings, merged)

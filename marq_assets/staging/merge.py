@@ -56,11 +56,15 @@ def fill(scope: Scope, intake: Intake, moment: datetime) -> tuple[Merged, int]:
     return Merged({Action.INSERT: sum(by_year.values())}, by_year), offered
 
 
-def merge(scope: Scope, gone: str | None, moment: datetime, stored_rows: int, *, landed: bool) -> Merged:
+def merge(scope: Scope, gone: str | None, moment: datetime, stored_rows: int, landed: int) -> Merged:
+    """`landed` is at least the number of rows in the landing table."""
     warehouse, layout, now = scope.warehouse, scope.layout, scope.warehouse.sql.literal(moment)
-    parts = [_changed_rows(scope, now)] if landed else []
-    parts += [_deleted_rows(scope, gone, now)] if gone else []
-    changes, count = warehouse.scratch(" union all ".join(parts)) if parts else ("", 0)
+    if not (landed or gone):
+        return Merged()
+    held = _concerned(scope, gone) if 0 < landed < stored_rows // 10 else scope.stage
+    parts = [_changed_rows(scope, held, now)] if landed else []
+    parts += [_deleted_rows(scope, held, gone, now)] if gone else []
+    changes, count = warehouse.scratch(" union all ".join(parts))
     if not count:
         return Merged()
     key = warehouse.match(changes, [*layout.key, SOURCE])
@@ -73,7 +77,7 @@ def merge(scope: Scope, gone: str | None, moment: datetime, stored_rows: int, *,
             relation(scope.name.closed_versions),
             layout.closed,
             f"select {listed(layout.data, 's')}, s.stage_source, s.stage_modified, {now}, "
-            f"case when c.sys_action = {Action.DELETE} then {now} end from {scope.stage} as s "
+            f"case when c.sys_action = {Action.DELETE} then {now} end from {held} as s "
             f"inner join {changes} as c on {key.on('s', 'c')} where c.sys_action in ({Action.UPDATE}, {Action.DELETE})",
         )
     if merged[Action.DELETE]:
@@ -92,7 +96,16 @@ def merge(scope: Scope, gone: str | None, moment: datetime, stored_rows: int, *,
     return merged
 
 
-def _changed_rows(scope: Scope, now: str) -> str:
+def _concerned(scope: Scope, gone: str | None) -> str:
+    """A copy of the few stored rows in question, so that the table is read once."""
+    warehouse, layout = scope.warehouse, scope.layout
+    keys = " union all ".join(f"select {listed(layout.key)} from {rows}" for rows in (scope.landing, gone) if rows)
+    found = warehouse.match(f"({keys})", layout.key).found_in(f"({keys})", "s")
+    rows = f"select {listed(layout.staged)} from {scope.stage} as s where {scope.of_source('s')} and {found}"
+    return warehouse.scratch(rows)[0]
+
+
+def _changed_rows(scope: Scope, held: str, now: str) -> str:
     """Values decide, not hashes: no collision can hide a change."""
     sql, layout = scope.warehouse.sql, scope.layout
     key = scope.warehouse.match(scope.landing, layout.key)
@@ -114,7 +127,7 @@ def _changed_rows(scope: Scope, now: str) -> str:
         f"select {listed([*layout.selected, HASH_ID, *SOURCE_FACTS], 'l')}, "
         f"{listed([*removed, 'stage_created', 'stage_modified'], 's')}, {action} as sys_action "
         f"from {scope.landing} as l "
-        f"left join (select * from {scope.stage} as s where {scope.of_source('s')}) as s on {key.on('s', 'l')} "
+        f"left join (select * from {held} as s where {scope.of_source('s')}) as s on {key.on('s', 'l')} "
         f"where l.{SET_ASIDE.name} = 0 and (({scope.wanted('l')}) or ({scope.stored('s')}))"
     )
     same_version = f"sys_action >= {Action.REPAIR}"
@@ -127,11 +140,11 @@ def _changed_rows(scope: Scope, now: str) -> str:
     return f"select {_row(scope, values)}, sys_action from ({compared}) as c where sys_action <> {Action.NONE}"
 
 
-def _deleted_rows(scope: Scope, gone: str, now: str) -> str:
+def _deleted_rows(scope: Scope, held: str, gone: str, now: str) -> str:
     values = {"stage_modified": now, "stage_deleteflag": scope.warehouse.sql.literal(1, SMALLINT)}
     is_gone = scope.warehouse.match(gone, scope.layout.key).found_in(gone, "s")
     return (
-        f"select {_row(scope, values)}, {Action.DELETE} as sys_action from {scope.stage} as s "
+        f"select {_row(scope, values)}, {Action.DELETE} as sys_action from {held} as s "
         f"where {scope.live('s')} and {is_gone}"
     )
 
