@@ -70,6 +70,7 @@ def into_postgres(folder: Path, scale: float) -> Results:
 
 
 def over_a_slow_link(folder: Path, scale: float) -> Results:
+    """Each byte crosses loopback twice here, so `wire_mib` is double."""
     with job_table() as table, slow_link(table.server.port, megabits=100) as port:
         table.grow_to(int(2e6 * scale))
         url = PostgresServer(port).url()
