@@ -21,7 +21,7 @@ def idle(name: str, deps: list[str], checks: list[str]) -> dg.AssetsDefinition:
         backfill_policy=dg.BackfillPolicy.single_run(),
         check_specs=[dg.AssetCheckSpec(check, asset=name.split(".")) for check in checks],
     )
-    def nothing() -> dg.MaterializeResult[None]:
+    def nothing():  # Dagster would read an annotation as the type of its outputs
         return dg.MaterializeResult(check_results=[dg.AssetCheckResult(check_name=c, passed=True) for c in checks])
 
     return nothing

@@ -38,7 +38,7 @@ def test_sql_server_takes_every_statement_of_loading_proving_and_forgetting(stan
     university.play_night(root)
     file = root / "sql/ps/ps_location_tbl.sql"
     file.write_text(file.read_text().replace("\nselect\n", "\nselect\n    lower(city) as town,\n"))
-    assert "`town` was added" in site.tonight().load("ps.ps_location_tbl").message
+    assert "`town` was added" in site.tonight()["ps.ps_location_tbl"].loads[0].message
     assert_as_on_duckdb(site)
     emplid = site.value("select min(emplid) from dm.fact_payroll")
     with site.engine() as engine:
