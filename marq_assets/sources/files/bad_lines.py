@@ -26,7 +26,7 @@ def stand_ins(intake: Intake, plan: Plan, columns: Sequence[Column], key: Sequen
     for lines in intake.bad_lines():
         place = f"{extract.name}, {extract.row_word} " + lines[LINE].cast(pl.String) + ": " + lines[ERROR]
         keys = (lines[cells[name]].alias(name) if name in cells else pl.lit(None).alias(name) for name in key)
-        marks = {ERROR: place, RAW_ROW: pl.col(RAW_ROW), KEY_UNREADABLE: ~_key_is_sound(intake, key_cells)}
+        marks = {ERROR: pl.lit(place), RAW_ROW: pl.col(RAW_ROW), KEY_UNREADABLE: ~_key_is_sound(intake, key_cells)}
         rows = conform_as_written(lines.select(*keys, **marks), [c for c in columns if c.name in key], key, conventions)
         spoilt = (
             place.filter(rows[KEY_UNREADABLE] & plan.aggregates) if plan.can_leave_out_lines(intake.table) else place
