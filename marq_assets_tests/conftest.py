@@ -13,6 +13,12 @@ _ENGINES = ["duckdb", "postgres", pytest.param("stand_in", marks=pytest.mark.slo
 _ENGINES += [name for name, variable in REAL.items() if os.environ.get(variable)]
 
 
+def pytest_itemcollected(item):
+    on_postgres = hasattr(item, "callspec") and item.callspec.params.get("site") == "postgres"
+    if on_postgres and item.get_closest_marker("slow_on_postgres"):
+        item.add_marker(pytest.mark.slow)
+
+
 @pytest.fixture(params=_ENGINES)
 def site(request, tmp_path):
     """An empty project on each engine. SQL Server is only its warehouse, and Oracle only its source."""

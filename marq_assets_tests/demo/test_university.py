@@ -251,6 +251,7 @@ def test_a_month_of_salary_is_a_twelfth_of_the_job_row_in_force(reader):
     assert {row[:2]: row[2] for row in paid} == pytest.approx(dict(due), abs=0.03)
 
 
+@pytest.mark.slow
 def test_each_night_adds_corrects_and_deletes_within_the_guards(copy):
     nights, _ = play_checked_nights(copy, 5)
     assert [night.day for night in nights] == [FOUNDED + timedelta(days) for days in range(1, 6)]

@@ -29,6 +29,7 @@ def test_a_duplicate_key_names_itself(site):
     refused(site, "Duplicate key", "id = 8", "`key`")
 
 
+@pytest.mark.slow_on_postgres
 def test_a_duplicate_in_another_batch_fails_a_first_load(site):
     site.source("create table t as select n as id from generate_series(1, 300000) as g (n) union all select 8")
     site.stage("st.t", "select id from t")

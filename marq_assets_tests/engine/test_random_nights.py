@@ -178,7 +178,10 @@ def play(site, seed, compare, monkeypatch, rounds):
     )
 
 
-@pytest.mark.parametrize("compare", ["checksum", "keys", "window", "full"])
+@pytest.mark.parametrize(
+    "compare",
+    ["checksum", *(pytest.param(mode, marks=pytest.mark.slow_on_postgres) for mode in ("keys", "window", "full"))],
+)
 def test_a_run_of_everything_is_exact(site, compare, monkeypatch):
     play(site, f"{compare} {site.warehouse_url[:4]}", compare, monkeypatch, rounds=4)
 

@@ -4,14 +4,6 @@ import pytest
 
 from marq_assets.cli.main import main
 
-_LONG = {"test_forget.py", "test_freeze.py", "test_report.py", "test_verify.py"}
-
-
-def pytest_itemcollected(item):
-    """These files play many nights, so `make test` runs them on DuckDB alone."""
-    if item.path.name in _LONG and hasattr(item, "callspec") and item.callspec.params.get("site") == "postgres":
-        item.add_marker(pytest.mark.slow)
-
 
 class Ended(NamedTuple):
     status: int

@@ -11,6 +11,7 @@ from marq_assets.demo import university
 from marq_assets_tests.reporting.star import build, everything, models
 from marq_assets_tests.shipped.sites import FOUNDED, University
 
+pytestmark = pytest.mark.slow_on_postgres
 HER = "E77x"
 SECRETS = (HER, "Zelda", "Zorro")
 

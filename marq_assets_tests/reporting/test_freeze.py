@@ -9,6 +9,8 @@ from marq_assets.reporting.freeze import freeze
 from marq_assets_tests.reporting.star import build, everything, models
 from marq_assets_tests.shipped.sites import FOUNDED, University
 
+pytestmark = pytest.mark.slow_on_postgres
+
 
 def assert_each_night_is_found_again(site, held):
     for number, (moment, tables) in enumerate(held.items()):

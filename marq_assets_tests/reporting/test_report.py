@@ -6,6 +6,7 @@ import pytest
 
 from marq_assets_tests.postgres_server import skip_unless_ci
 
+pytestmark = pytest.mark.slow_on_postgres
 ODD = "<b>$R&D$</b></svg><script>"
 
 

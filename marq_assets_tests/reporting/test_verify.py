@@ -7,6 +7,7 @@ import pytest
 from marq_assets.reporting.verify import verify
 from marq_assets_tests.reporting.star import build, everything, models
 
+pytestmark = pytest.mark.slow_on_postgres
 NOW = "timestamp '2024-06-01 21:00'"
 # For each kind of table: edits that change, remove and add a row, and the key by which each must be named.
 EDITS = {
