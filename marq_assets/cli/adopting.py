@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from marq_assets.cli.common import JsonOption, ProjectOption, examples, open_project
+from marq_assets.cli.common import JsonOption, ProjectOption, examples, open_engine, open_project
 from marq_assets.cli.output import complain, counted, print_json, say
 
 commands = typer.Typer()
@@ -23,12 +23,11 @@ def adopt(
 
     Rows, audit dates, delete flags, grants and indexes stay. Stop the other loader first.
     """
-    from marq_assets.engine import Engine
     from marq_assets.onboarding import adopt as adopting
 
     opened = open_project(project)
     chosen = adopting.staged_tables(opened, tables)
-    with Engine.open(opened, on_wait=lambda text: complain(text, color=None)) as engine:
+    with open_engine(opened, read_only=False) as engine:
         adoptions = [adopting.adopt(engine, table, source) for table in chosen]
     for adoption in adoptions:
         if adoption.error:

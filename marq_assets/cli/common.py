@@ -2,12 +2,19 @@
 
 import os
 import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from marq_assets.cli.output import tell_of_waiting
+from marq_assets.project.errors import ProjectError
+
 if TYPE_CHECKING:
+    from marq_assets.engine import Engine
     from marq_assets.project.project import Project
 
 
@@ -32,6 +39,22 @@ def open_project(folder: Path | None) -> "Project":
     from marq_assets.project.loader import load_project, project_root
 
     return load_project(project_root(folder))
+
+
+@contextmanager
+def open_engine(project: "Project", *, read_only: bool) -> Iterator["Engine"]:
+    from marq_assets.engine import Engine
+
+    with Engine.open(project, read_only=read_only, on_wait=tell_of_waiting) as engine:
+        yield engine
+
+
+def parse_time(option: str, text: str) -> datetime:
+    try:
+        moment = datetime.fromisoformat(text.strip())
+        return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
+    except (ValueError, OverflowError):
+        raise ProjectError(f"{option} `{text}` is not a time. Write it like 2025-11-01T21:00, in UTC.") from None
 
 
 def for_a_shell(folder: Path) -> str:

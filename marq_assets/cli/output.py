@@ -37,6 +37,10 @@ def warn(text: str) -> None:
     complain(f"Warning: {text}", "yellow")
 
 
+def tell_of_waiting(text: str) -> None:
+    complain(text, color=None)
+
+
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from marq_assets.cli.output import complain, is_terminal, printable
+from marq_assets.cli.output import is_terminal, printable, tell_of_waiting
 from marq_assets.engine import TableResult
 from marq_assets.engine.loader import Watcher
 from marq_assets.project.names import TableName
@@ -13,7 +13,7 @@ from marq_assets.project.secrets import scrub
 
 class _Lines(Watcher):
     def waiting(self, message: str) -> None:
-        complain(message, color=None)
+        tell_of_waiting(message)
 
 
 class _Bar(Watcher):

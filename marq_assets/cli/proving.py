@@ -1,20 +1,18 @@
 """Proving the numbers: verify, diff, freeze, forget and report."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from marq_assets.cli.common import JsonOption, ProjectOption, examples, open_project
+from marq_assets.cli.common import JsonOption, ProjectOption, examples, open_engine, open_project, parse_time
 from marq_assets.cli.output import complain, counted, print_json, print_table, say, warn
-from marq_assets.cli.reading import TIME_HELP, parse_time, reading_warehouse, shown, shown_key, tell_of_waiting
+from marq_assets.cli.reading import TIME_HELP, reading_warehouse, shown, shown_key
 from marq_assets.project.errors import ProjectError
 
 if TYPE_CHECKING:
-    from marq_assets.engine import Engine
     from marq_assets.reporting.comparison import Comparison
     from marq_assets.reporting.forget import Erasure
 
@@ -23,14 +21,6 @@ SelectOption = Annotated[
     list[str] | None, typer.Option(metavar="SEL", help="schema.table, or Dagster's selection syntax. Default: all.")
 ]
 LimitOption = Annotated[int, typer.Option(min=1, metavar="N", help="The most keys to show of each kind, for a table.")]
-
-
-@contextmanager
-def _engine(folder: Path | None, *, read_only: bool) -> Iterator["Engine"]:
-    from marq_assets.engine import Engine
-
-    with Engine.open(open_project(folder), read_only=read_only, on_wait=tell_of_waiting) as engine:
-        yield engine
 
 
 @commands.command(epilog=examples("marq verify", "marq verify --select ps.ps_job --json"))
@@ -45,7 +35,7 @@ def verify(
     from marq_assets.reporting import verify as verifying
 
     verdicts = []
-    with _engine(project, read_only=True) as engine:
+    with open_engine(open_project(project), read_only=True) as engine:
         for verdict in verifying.verify(engine, _selected(engine.project, select), limit):
             verdicts.append(verdict)
             if not as_json:
@@ -162,12 +152,12 @@ def freeze(
     if name is None:
         _list_freezes(project, as_json)
     elif as_of is None:
-        with _engine(project, read_only=False) as engine:
+        with open_engine(open_project(project), read_only=False) as engine:
             dropped = freezing.drop_freeze(engine.warehouse, name)
         print_json(dropped) if as_json else say(f"Dropped the freeze {name}, with {counted(len(dropped), 'table')}.")
     else:
-        moment = parse_time(as_of)
-        with _engine(project, read_only=False) as engine:
+        moment = parse_time("--as-of", as_of)
+        with open_engine(open_project(project), read_only=False) as engine:
             rows = freezing.freeze(engine, name, moment, _selected(engine.project, select))
         if as_json:
             return print_json({"freeze": name.lower(), "as_of": moment, "rows": rows})
@@ -216,7 +206,7 @@ def forget(
     from marq_assets.reporting.erasure import Person
     from marq_assets.reporting.quotations import is_quoted
 
-    with _engine(project, read_only=not yes) as engine:
+    with open_engine(open_project(project), read_only=not yes) as engine:
         erasure = forgetting.forget(engine, Person(column, value, source, _names(also)), act=yes)
     runs = []
     if engine.project.home.exists():
@@ -258,5 +248,5 @@ def report(
     """Write one HTML page of charts, which needs no network."""
     from marq_assets.reporting.report import write_report
 
-    with _engine(project, read_only=True) as engine:
+    with open_engine(open_project(project), read_only=True) as engine:
         say(str(write_report(engine, out)))

@@ -4,7 +4,7 @@ import re
 import sys
 from collections.abc import Generator, Iterator, Mapping
 from contextlib import closing, contextmanager
-from datetime import UTC, datetime
+from datetime import datetime
 from enum import StrEnum
 from itertools import chain, islice
 from pathlib import Path
@@ -12,19 +12,19 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from marq_assets.cli.common import JsonOption, ProjectOption, examples, open_project
+from marq_assets.cli.common import JsonOption, ProjectOption, examples, open_project, parse_time
 from marq_assets.cli.output import (
     as_text,
-    complain,
     is_terminal,
     print_json,
     print_table,
     printable,
     say,
+    tell_of_waiting,
     to_json,
     warn,
 )
-from marq_assets.project.errors import MarqError, ProjectError
+from marq_assets.project.errors import MarqError
 
 if TYPE_CHECKING:
     from marq_assets.warehouses.base import Row, Warehouse
@@ -39,18 +39,6 @@ class Format(StrEnum):
     TABLE = "table"
     CSV = "csv"
     JSON = "json"
-
-
-def parse_time(text: str) -> datetime:
-    try:
-        moment = datetime.fromisoformat(text.strip())
-        return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
-    except (ValueError, OverflowError):
-        raise ProjectError(f"`{text}` is not a time. Write it like 2025-11-01T21:00, in UTC.") from None
-
-
-def tell_of_waiting(text: str) -> None:
-    complain(text, None)
 
 
 @contextmanager
@@ -92,7 +80,7 @@ def sql(
     CSV and JSON keep every digit. In CSV, NULL is an empty cell and empty text is "".
     """
     text = sys.stdin.buffer.read().decode("utf-8-sig", "replace") if query == "-" else query
-    with closing(_answer(project, text, None if as_of is None else parse_time(as_of))) as answer:
+    with closing(_answer(project, text, None if as_of is None else parse_time("--as-of", as_of))) as answer:
         names, first = next(answer), list(islice(answer, 1))  # a query that fails at once prints nothing
         rows = chain(first, answer)
         if form is Format.JSON:

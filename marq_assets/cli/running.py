@@ -6,12 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from marq_assets.cli.common import JsonOption, ProjectOption, examples, open_project
+from marq_assets.cli.common import JsonOption, ProjectOption, examples, open_project, parse_time
 from marq_assets.project.errors import ProjectError
 
 if TYPE_CHECKING:
-    from datetime import datetime
-
     from marq_assets.engine import RunOptions, TableResult
     from marq_assets.project.names import TableName
     from marq_assets.project.project import Project
@@ -66,7 +64,7 @@ def run(
         allow_deletes,
         refresh_days=refresh_days,
         year_cutoff=year_cutoff,
-        now=_time(now) if now is not None else None,
+        now=parse_time("--now", now) if now is not None else None,
     )
     warn_of_unserved(opened)
     names = _selected(opened, select)
@@ -159,13 +157,3 @@ def _years(project: "Project", text: str | None) -> "Years":
     if not (found := re.fullmatch(r"\s*(\d{4})(?:\s*(?:\.{2,3}|-)\s*(\d{4}))?\s*", text)):
         raise ProjectError(f"--years `{text}` is neither a year nor a range. Write it as 2021, or as 2019..2021.")
     return project.years(int(found[1]), int(found[2] or found[1]))
-
-
-def _time(text: str) -> "datetime":
-    from datetime import UTC, datetime
-
-    try:
-        moment = datetime.fromisoformat(text)
-        return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
-    except (ValueError, OverflowError):
-        raise ProjectError(f"--now `{text}` is not a time. Write it as 2024-03-25T21:00, in UTC.") from None

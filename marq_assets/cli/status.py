@@ -2,7 +2,8 @@
 
 from collections.abc import Collection, Iterable, Sequence
 
-from marq_assets.cli.output import complain, counted, print_json, print_table, say
+from marq_assets.cli.common import open_engine
+from marq_assets.cli.output import counted, print_json, print_table, say, warn
 from marq_assets.cli.results import Count, check_as_json, print_check
 from marq_assets.engine import Engine, RunOptions
 from marq_assets.engine.deletes import probes
@@ -16,7 +17,7 @@ from marq_assets.staging.probe import Probe
 
 def show_status(project: Project, names: Collection[TableName], *, as_json: bool) -> bool:
     """Gives whether all is well."""
-    with Engine.open(project, read_only=True, on_wait=_tell) as engine:
+    with open_engine(project, read_only=True) as engine:
         found = [status for status in statuses(engine, RunOptions()) if status.table in names]
     if as_json:
         print_json(list(map(_as_json, found)))
@@ -49,7 +50,7 @@ def show_status(project: Project, names: Collection[TableName], *, as_json: bool
 
 
 def show_dry_run(project: Project, options: RunOptions, names: Collection[TableName], *, as_json: bool) -> None:
-    with Engine.open(project, read_only=True, on_wait=_tell) as engine:
+    with open_engine(project, read_only=True) as engine:
         if options.now:
             engine.refuse_time(options.now, names)
         found, probed = statuses(engine, options, names), _probed(engine, names)
@@ -73,7 +74,7 @@ def _probed(engine: Engine, names: Collection[TableName]) -> dict[TableName, dic
             for table, probe in probes(engine, source, tables) if tables else ():
                 probed.setdefault(table.name, {})[source] = probe
         except MarqError as error:
-            complain(f"Warning: {source} was not asked for deletes. {error}", "yellow")
+            warn(f"{source} was not asked for deletes. {error}")
     return probed
 
 
@@ -128,7 +129,3 @@ def _as_json(status: TableStatus) -> dict[str, object]:
         "errors": [attempt.message for attempt in status.failures],
         "failing_checks": list(map(check_as_json, status.failing)),
     }
-
-
-def _tell(message: str) -> None:
-    complain(message, color=None)

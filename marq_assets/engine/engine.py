@@ -10,7 +10,7 @@ from uuid import uuid4
 from marq_assets.engine.results import TableResult
 from marq_assets.ledger.runs import REFUSED, Load, Run, RunOptions, log_load
 from marq_assets.ledger.schema import create_ledger, has_ledger
-from marq_assets.ledger.state import TableState, read_states, write_state
+from marq_assets.ledger.state import TableState, read_states, stored_states, write_state
 from marq_assets.modeling.export import export
 from marq_assets.modeling.inputs import Inputs
 from marq_assets.modeling.update import ModelUpdate
@@ -56,7 +56,7 @@ class Engine:
             yield cls(project, warehouse, on_wait or _say_nothing, sources or partial(open_source, project))
 
     def states(self) -> dict[TableName, TableState]:
-        return read_states(self.warehouse) if has_ledger(self.warehouse) else {}
+        return stored_states(self.warehouse)
 
     def begin(self, options: RunOptions, run_id: str = "", time: datetime | None = None) -> Run:
         """Takes the load time, unless another process of the same run has."""

@@ -4,10 +4,9 @@ from datetime import datetime
 
 from marq_assets.ledger.state import TableState
 from marq_assets.project.names import TableName
-from marq_assets.project.types import BIGINT, NAME, SMALLINT, Column
+from marq_assets.project.types import BIGINT, SMALLINT
+from marq_assets.staging.layout import SOURCE
 from marq_assets.warehouses.syntax import Match, Syntax, listed, relation
-
-SOURCE = Column("stage_source", NAME)
 
 
 def known_at(sql: Syntax, name: TableName, state: TableState, moment: datetime) -> str:
