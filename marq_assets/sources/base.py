@@ -23,6 +23,7 @@ ERROR = "sys_error"  # String: why the row is set aside, or NULL. Its values tha
 RAW_KEY = "sys_raw_key"  # String: a JSON object of the key as it came, on rows set aside
 RAW_ROW = "sys_raw_row"  # String: a JSON object of the row as it came, on rows set aside
 KEY_UNREADABLE = "sys_key_unreadable"  # Boolean: the row is set aside, and its key cannot be trusted
+HASH_MODULUS = 2**60
 
 
 class SourceError(MarqError):

@@ -1,6 +1,8 @@
-"""Column types in polars."""
+"""Batches of rows in polars: their types, and reading them."""
 
-from collections.abc import Iterable
+from collections.abc import Generator, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import polars as pl
 
@@ -28,3 +30,12 @@ def polars_type(type_: SqlType) -> pl.DataType:
 
 def polars_schema(columns: Iterable[Column]) -> dict[str, pl.DataType]:
     return {column.name: polars_type(column.type) for column in columns}
+
+
+def read_ahead(batches: Generator[pl.DataFrame]) -> Generator[pl.DataFrame]:
+    """The next batch is read while the caller works on this one. Close it, to close `batches`."""
+    with closing(batches), ThreadPoolExecutor(1) as reading:
+        coming = reading.submit(next, batches, None)
+        while (batch := coming.result()) is not None:
+            coming = reading.submit(next, batches, None)
+            yield batch

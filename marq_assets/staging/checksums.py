@@ -6,14 +6,14 @@ from dataclasses import dataclass
 import polars as pl
 
 from marq_assets.project.types import BIGINT, HASH_SUM, Column
-from marq_assets.sources.base import KEY_HASH, ROW_HASH, Buckets, Hashes, Reader, Rows
+from marq_assets.sources.base import HASH_MODULUS, KEY_HASH, ROW_HASH, Buckets, Hashes, Reader, Rows
+from marq_assets.sources.bucket_sums import SUMS_SCHEMA, BucketSums
 from marq_assets.warehouses.base import Warehouse
 
 # A bucket costs about a tenth of a row to report, and all its rows when it differs.
 ROWS_PER_BUCKET = 14
 _FEWEST_BUCKETS, _MOST_BUCKETS = 1 << 10, 1 << 21
 _MOST_DIRTY = 100_000
-_SCHEMA = {"bucket": pl.Int64(), "row_count": pl.Int64(), "hash_sum": pl.Int64()}
 _BUCKET = Column("bucket", BIGINT)
 
 
@@ -40,20 +40,18 @@ def bucket_count(rows: int, rows_per_bucket: int = ROWS_PER_BUCKET) -> int:
 def compare(warehouse: Warehouse, held: str, reader: Reader, wanted: Rows, buckets: int, hashes: Hashes) -> Comparison:
     """`held` is a SELECT of the key and row hashes that the source should have. Both sides work at once."""
     summed = warehouse.sql.cast(f"coalesce({ROW_HASH if hashes is Hashes.ROWS else KEY_HASH}, 0)", HASH_SUM)
-    modulo = warehouse.sql.cast(f"sum({summed}) % {1 << 60}", BIGINT)
+    modulo = warehouse.sql.cast(f"sum({summed}) % {HASH_MODULUS}", BIGINT)
     bucket = _bucket("h", buckets)
     query = (
         f"select {bucket} as bucket, count(*) as row_count, {modulo} as hash_sum from ({held}) as h group by {bucket}"
     )
-    none = pl.DataFrame(schema=_SCHEMA)
     with ThreadPoolExecutor(1) as asking:
-        asked = asking.submit(lambda: pl.concat([none, *reader.sums(wanted, buckets, hashes)]))
-        ours = pl.concat([none, *warehouse.batches(query, _SCHEMA)])
+        asked = asking.submit(lambda: BucketSums(buckets, reader.sums(wanted, buckets, hashes)))
+        ours = BucketSums(buckets, warehouse.batches(query, SUMS_SCHEMA))
         theirs = asked.result()
-    unmatched = [a.join(b, on=list(_SCHEMA), how="anti")["bucket"] for a, b in ((ours, theirs), (theirs, ours))]
-    return Comparison(Buckets(buckets, pl.concat(unmatched).unique().sort().to_list()), int(theirs["row_count"].sum()))
+    return Comparison(Buckets(buckets, ours.differing_from(theirs)), theirs.rows)
 
 
 def _bucket(alias: str, count: int) -> str:
     """A row that someone put in by hand has no hash, and makes bucket 0 differ."""
-    return f"coalesce({alias}.{KEY_HASH}, 0) % {count}"
+    return f"abs(coalesce({alias}.{KEY_HASH}, 0) % {count})"

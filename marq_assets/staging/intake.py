@@ -1,9 +1,7 @@
 """Brings batches from a reader into a table of the warehouse."""
 
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
-from typing import TYPE_CHECKING
 
 import polars as pl
 
@@ -12,14 +10,11 @@ from marq_assets.project.errors import TableError
 from marq_assets.project.types import Column
 from marq_assets.sources.base import ERROR, KEY_HASH, KEY_UNREADABLE, Hashes, Reader, Rows
 from marq_assets.sources.conform import set_aside
-from marq_assets.sources.frames import polars_type
-from marq_assets.staging.hashing import row_hash
+from marq_assets.sources.frames import polars_type, read_ahead
+from marq_assets.sources.hashing import row_hash
 from marq_assets.staging.layout import HASH_ID, SET_ASIDE, SOURCE_FACTS, Layout
 from marq_assets.staging.rejects import Rejects
 from marq_assets.warehouses.base import Warehouse
-
-if TYPE_CHECKING:
-    from collections.abc import Generator
 
 
 class RepeatedKeyError(TableError):
@@ -33,7 +28,7 @@ class Intake:
 
     def copy(self, wanted: Rows, table: str, columns: Sequence[Column], **more: pl.Expr) -> None:
         """Rows that are set aside come too, marked, so that their keys are not taken for deleted."""
-        with closing(self._ahead(wanted)) as batches:
+        with closing(read_ahead(self._batches(wanted))) as batches:
             self.warehouse.load(table, columns, (batch.with_columns(**more) for batch in batches))
 
     def refuse_repeats(self, rows: str) -> None:
@@ -43,15 +38,7 @@ class Intake:
                 f"Add the column that tells such rows apart to `key` in {self.layout.table.file}, or mend the SELECT."
             )
 
-    def _ahead(self, wanted: Rows) -> "Generator[pl.DataFrame]":
-        """The next batch is read while the warehouse writes this one."""
-        with closing(self._batches(wanted)) as batches, ThreadPoolExecutor(1) as reading:
-            coming = reading.submit(next, batches, None)
-            while (batch := coming.result()) is not None:
-                coming = reading.submit(next, batches, None)
-                yield batch
-
-    def _batches(self, wanted: Rows) -> "Generator[pl.DataFrame]":
+    def _batches(self, wanted: Rows) -> Generator[pl.DataFrame]:
         columns = self.layout.selected
         misfit = self.warehouse.misfit(columns)
         for given in self.reader.rows(wanted, self.hashes):

@@ -13,9 +13,9 @@ from marq_assets.project.types import BIGINT, Column
 from marq_assets.project.years import ALL_YEARS
 from marq_assets.sources.base import KEY_HASH, KEY_UNREADABLE, Hashes, Reader, Rows, Source
 from marq_assets.sources.frames import polars_schema
+from marq_assets.sources.hashing import row_hash
 from marq_assets.staging import checksums
 from marq_assets.staging.finding import MOST_ASKED_BY_KEY, in_delete_log
-from marq_assets.staging.hashing import row_hash
 from marq_assets.staging.intake import as_stored
 from marq_assets.staging.layout import Layout
 from marq_assets.staging.load import hashes_for, shape_of

@@ -1,9 +1,10 @@
 """Versions, deletes and returns."""
 
-import hashlib
 import json
 
 import pytest
+
+from marq_assets_tests.plain_hash import XXH3_OF_A, mixed
 
 VERSIONS = "select grade, psa_valid_from, psa_valid_to, psa_deleted_at from st_psa.job where id = 1 order by 2"
 AUDIT = "select stage_created, stage_modified, stage_deleteflag from st.job where id = 1"
@@ -55,15 +56,7 @@ def test_the_load_log_counts_what_happened(jobs):
 
 
 def test_the_hash_of_a_row_is_pinned(site):
-    """Stored hashes must outlive any library. This one is worked out with plain integers, and XXH3 of 'a'."""
-
-    def term(word, label):
-        digest = hashlib.sha256(label.encode()).digest()
-        salt, first, second = (int.from_bytes(digest[i : i + 8], "big") | 1 for i in (0, 8, 16))
-        spread = (word ^ salt) * first % 2**64
-        return (spread ^ spread >> 32) * second
-
-    total = term(2**64 - 7, "id/0/0") + term(0xE6C632B61E964E1F, "code/0/0") + term(150, "pay/2/0") + term(1, "day/0/0")
+    total = mixed(-7, "id/0/0") + mixed(XXH3_OF_A, "code/0/0") + mixed(150, "pay/2/0") + mixed(1, "day/0/0")
     site.source(
         "create table t (id int, code text, pay decimal(9, 2), day date, unset int); insert into t values "
         "(-7, 'a', 1.5, '1970-01-02', null)"

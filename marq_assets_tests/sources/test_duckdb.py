@@ -1,6 +1,5 @@
 """What is particular to DuckDB as a source."""
 
-import hashlib
 import subprocess
 import sys
 from datetime import UTC, datetime, time
@@ -8,7 +7,8 @@ from datetime import UTC, datetime, time
 import pytest
 
 from marq_assets.project.years import Years
-from marq_assets.sources.base import ERROR, ROW_HASH, MissingTableError, SourceError, TransientError
+from marq_assets.sources.base import ERROR, KEY_HASH, ROW_HASH, MissingTableError, SourceError, TransientError
+from marq_assets_tests.plain_hash import XXH3_OF_A, mixed
 from marq_assets_tests.sources.databases import ids, whole
 
 
@@ -48,11 +48,19 @@ def test_other_types_are_read_and_found_again_by_key(duck):
         assert ids(reader, keys=found.select(key).rows(), years=Years(2021, 2021)) == [1]
 
 
-def test_the_hash_is_md5_so_it_outlives_duckdbs_version(duck):
-    table = duck.create({"id": "integer", "name": "varchar"}, [(1, "é"), (2, ""), (3, None)])
-    digests = [hashlib.md5(text.encode()).digest() for text in ("1|2:é", "2|0:", "3|:")]
-    expected = [int.from_bytes(digest[8:], "little") >> 4 for digest in digests]
-    assert duck.read(f"select name, id from {table}").sort("id")[ROW_HASH].to_list() == expected
+def test_the_hashes_are_pinned_so_they_outlive_any_librarys_version(duck):
+    table = duck.create({"id": "integer", "name": "varchar"}, [(1, "a"), (2, None)])
+    keys = [mixed(1, "id/0/0"), mixed(2, "id/0/0")]
+    rows = [keys[0] + mixed(XXH3_OF_A, "name/0/0"), keys[1]]
+    found = duck.read(f"select name, id from {table}").sort("id")
+    for name, totals in ((KEY_HASH, keys), (ROW_HASH, rows)):
+        assert found[name].to_list() == [mixed(total, "row") % 2**60 for total in totals]
+
+
+def test_a_value_that_does_not_fit_hashes_unlike_null(duck):
+    table = duck.create({"id": "integer", "pay": "varchar"}, [(1, None), (1, "bad"), (1, "worse")])
+    found = duck.read(f"select id, pay from {table}", types={"pay": "integer"})
+    assert (found["pay"].null_count(), found[ROW_HASH].n_unique()) == (3, 3)
 
 
 def test_two_readers_share_the_file_and_leave_it_free(duck):

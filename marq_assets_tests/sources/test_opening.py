@@ -67,7 +67,7 @@ def test_the_sql_of_a_load_can_be_shown_with_no_server(tmp_path, dialect):
         {f"{t.db}.{t.name}".lower() for t in sqlglot.parse_one(sql, dialect).find_all(sqlglot.exp.Table)}
         for sql in statements.values()
     ]
-    assert read == [{"sysadm.ps_job"}] * 3 + [{"sysadm.gone"}]
+    assert read == [{"sysadm.ps_job"}] * (2 if dialect == "duckdb" else 3) + [{"sysadm.gone"}]
 
 
 @pytest.mark.parametrize("dialect", [{}, {"dialect": "postgres"}])

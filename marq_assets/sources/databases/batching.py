@@ -1,6 +1,6 @@
 """Turns what a driver hands over into batches of bounded size."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import date, datetime, time
 from decimal import Decimal
@@ -25,7 +25,7 @@ def rows_at_once(fields: Sequence[Field]) -> int:
     return max(1, min(BATCH_BYTES // width, _MOST_UNBOUNDED_ROWS if None in texts else _MOST_ROWS))
 
 
-def gathered(parts: Iterable[Any], fields: Sequence[Field]) -> Iterator[pl.DataFrame]:
+def gathered(parts: Iterable[Any], fields: Sequence[Field]) -> Generator[pl.DataFrame]:
     """Small Arrow tables, joined until they fill a batch."""
     held: list[Any] = []
     size = 0

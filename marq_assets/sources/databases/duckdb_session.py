@@ -22,6 +22,7 @@ from marq_assets.sources.databases.batching import gathered
 from marq_assets.sources.databases.columns import Field, SourceColumn, decimal_column
 from marq_assets.sources.databases.queries import Query, no_rows
 from marq_assets.sources.databases.session import Batches, IndexPart, Session
+from marq_assets.sources.frames import read_ahead
 
 # The file's own name could equal a schema's, which makes `schema.table` ambiguous.
 _CATALOGUE = "marq_source"
@@ -36,6 +37,7 @@ _idle = SimpleQueue[duckdb.DuckDBPyConnection]()
 
 class DuckdbSession(Session):
     errors = (duckdb.Error, pa.ArrowException, OSError)  # in mid-stream, DuckDB's errors come through Arrow
+    is_embedded = True
     _connection: duckdb.DuckDBPyConnection | None = None
 
     def open(self) -> None:
@@ -74,7 +76,7 @@ class DuckdbSession(Session):
     def batches(self, query: Query) -> Batches:
         assert self._connection
         with self._deadline(), closing(self._connection.sql(query.sql).to_arrow_reader(_VECTOR_ROWS)) as reader:
-            yield from gathered(map(pa.table, reader), query.fields)
+            yield from read_ahead(gathered(map(pa.table, reader), query.fields))
 
     def default_schema(self) -> str:
         return "main"
@@ -98,8 +100,8 @@ class DuckdbSession(Session):
         return parts
 
     def hash_version(self, fields: Sequence[Field]) -> str:
-        """Only the text of floats and of nested values is DuckDB's own choice."""
-        own_choice = any(f.type.family == "float" or (f.loose and f.type == TEXT) for f in fields)
+        """Nested values are read as text, whose spelling is DuckDB's own choice."""
+        own_choice = any(field.loose and field.type == TEXT for field in fields)
         return duckdb.__version__ if own_choice else ""
 
     def _run(self, sql: str, *parameters: object) -> duckdb.DuckDBPyConnection:

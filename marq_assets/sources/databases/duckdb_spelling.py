@@ -1,9 +1,6 @@
 """DuckDB's SQL, as a source."""
 
-from collections.abc import Sequence
-
 from marq_assets.project.types import Kind
-from marq_assets.sources.base import Buckets
 from marq_assets.sources.databases.columns import Field
 from marq_assets.sources.databases.spelling import Spelling
 
@@ -24,22 +21,3 @@ class DuckdbSpelling(Spelling):
 
     def binary(self, value: bytes) -> str:
         return f"unhex('{value.hex()}')"
-
-    def can_hash(self, field: Field) -> bool:
-        return True
-
-    def hash(self, fields: Sequence[Field]) -> str:
-        # `hash` is faster, but differs between DuckDB's versions.
-        parts = ", '|', ".join(map(self._unambiguous, fields))
-        return f"cast(md5_number_lower(concat({parts})) >> 4 as bigint)"
-
-    def _unambiguous(self, field: Field) -> str:
-        """concat leaves NULL out, so a value that can be empty or hold the separator has its length before it."""
-        if field.type.kind not in (Kind.TEXT, Kind.BINARY):
-            return field.sql
-        text = f"cast({field.sql} as varchar)"
-        return f"strlen({text}), ':', {text}"
-
-    def in_buckets(self, bucket: str, buckets: Buckets) -> str:
-        # One text is parsed far faster than as many literals.
-        return f"{bucket} in (select unnest(cast('[{','.join(map(str, buckets.numbers))}]' as bigint[])))"

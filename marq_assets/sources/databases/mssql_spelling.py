@@ -6,9 +6,9 @@ from datetime import datetime
 from sqlglot import exp
 
 from marq_assets.project.types import Kind
-from marq_assets.sources.base import Buckets
+from marq_assets.sources.base import HASH_MODULUS, Buckets
 from marq_assets.sources.databases.columns import Field
-from marq_assets.sources.databases.spelling import MODULUS, Spelling, bitmap
+from marq_assets.sources.databases.spelling import Spelling, bitmap
 
 _NARROW_TEXT = ("char", "varchar", "text")
 _STYLES = {"float": 3, "real": 3, "money": 2, "smallmoney": 2}  # by default their last digits are dropped
@@ -74,7 +74,7 @@ class MssqlSpelling(Spelling):
         groups = (fields[at : at + _FIELDS_A_CONCAT] for at in range(0, len(fields), _FIELDS_A_CONCAT))
         parts = (", ".join(f"{self._unambiguous(field)}, N'|'" for field in group) for group in groups)
         text = " + ".join(f"concat(cast(N'' as nvarchar(max)), {part})" for part in parts)
-        return f"(cast(substring(hashbytes('SHA2_256', {text}), 1, 8) as bigint) & cast({MODULUS - 1} as bigint))"
+        return f"(cast(substring(hashbytes('SHA2_256', {text}), 1, 8) as bigint) & cast({HASH_MODULUS - 1} as bigint))"
 
     def _unambiguous(self, field: Field) -> str:
         """Arguments of concat, which leaves NULL out."""

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 
 from marq_assets.project.types import Kind
-from marq_assets.sources.base import Buckets
+from marq_assets.sources.base import HASH_MODULUS, Buckets
 from marq_assets.sources.databases.columns import Field
-from marq_assets.sources.databases.spelling import MODULUS, Spelling
+from marq_assets.sources.databases.spelling import Spelling
 
 LOBS = ("clob", "nclob", "blob", "long", "long_nvarchar", "long_raw")
 _NATIONAL = ("nchar", "nvarchar")
@@ -59,7 +59,7 @@ class OracleSpelling(Spelling):
         return f"mod({number}, {divisor})"
 
     def hash_sum(self, hashes: str) -> str:
-        return self.remainder(f"sum({hashes})", MODULUS)
+        return self.remainder(f"sum({hashes})", HASH_MODULUS)
 
     def can_hash(self, field: Field) -> bool:
         return field.native not in LOBS

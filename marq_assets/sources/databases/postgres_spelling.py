@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from marq_assets.project.types import Kind
-from marq_assets.sources.base import Buckets
+from marq_assets.sources.base import HASH_MODULUS, Buckets
 from marq_assets.sources.databases.columns import Field
-from marq_assets.sources.databases.spelling import MODULUS, Spelling, bitmap
+from marq_assets.sources.databases.spelling import Spelling, bitmap
 
 _BEYOND_ANY_DAY = 2**32
 
@@ -39,7 +39,7 @@ class PostgresSpelling(Spelling):
         neither do values that swap rows. NULL adds nothing.
         """
         parts = " # ".join(f"coalesce({self._hashed(field, seed)}, 0)" for seed, field in enumerate(fields, 1))
-        return f"({_mixed('0', parts)} & {MODULUS - 1})"
+        return f"({_mixed('0', parts)} & {HASH_MODULUS - 1})"
 
     def _hashed(self, field: Field, seed: int) -> str:
         value = field.sql

@@ -72,10 +72,10 @@ class TableQueries:
             added.append(Field.computed(KEY_HASH, self.hash(Hashes.KEYS)))
         if hashes is Hashes.ROWS:
             added.append(Field.computed(ROW_HASH, self.hash(Hashes.ROWS)))
-        return self._selects([*self.fields, *added], wanted)
+        return self.selects([*self.fields, *added], wanted)
 
     def key_hashes(self, wanted: Rows) -> Iterator[Query]:
-        return self._selects([Field.computed(KEY_HASH, self.hash(Hashes.KEYS))], wanted)
+        return self.selects([Field.computed(KEY_HASH, self.hash(Hashes.KEYS))], wanted)
 
     def sums(self, wanted: Rows, buckets: int, hashes: Hashes) -> Query:
         spelling = self._spelling
@@ -86,7 +86,7 @@ class TableQueries:
         fields = [Field.computed(name, sql) for name, sql in totals.items()]
         return Query(Rendered(hashed.ctes, body).sql, fields, Reach.TOTALS)
 
-    def _selects(self, fields: Sequence[Field], wanted: Rows) -> Iterator[Query]:
+    def selects(self, fields: Sequence[Field], wanted: Rows) -> Iterator[Query]:
         inner, conditions = self._selection.rows(wanted.matching), self._conditions(wanted)
         keys = wanted.keys if self.can_filter_keys else None
         reach = Reach.FEW_ROWS if keys or wanted.buckets or wanted.stamped_since else Reach.ALL_ROWS

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
+from itertools import chain
 
 import polars as pl
 
@@ -55,19 +56,16 @@ class SqlReader(Reader):
         self.can_filter = session.can_filter
         self.can_filter_years = self.can_filter and queries.can_filter_years
         self.can_filter_keys = self.can_filter and queries.can_filter_keys
-        if session.can_hash and all(map(session.spelling.can_hash, queries.key)):
-            self.hashes = Hashes.ROWS if all(map(session.spelling.can_hash, fields)) else Hashes.KEYS
-            types = sorted((field.name, field.native, field.type.scale) for field in fields)
-            hashes = (queries.hash(Hashes.KEYS), queries.hash(self.hashes))
-            self.recipe = fingerprint(hashes, types, session.hash_version(fields))
+        self.hashes, self.recipe = self._hashing()
 
     def rows(self, wanted: Rows, hashes: Hashes) -> Iterator[pl.DataFrame]:
         if not self.can_filter:
             wanted = Rows(matching=False)
-        queries = self._queries.rows(wanted, min(hashes, self.hashes, key=lambda level: level.value))
+        reads = self._reads(wanted, min(hashes, self.hashes, key=lambda level: level.value))
+        chunks = (map(self._typed, batches) for batches in reads)
         if wanted.keys is None or not self.can_filter_keys:
-            return map(self._typed, self._read(queries))
-        return _each_key_once((map(self._typed, self._read([query])) for query in queries), self._table.key)
+            return chain.from_iterable(chunks)
+        return _each_key_once(chunks, self._table.key)
 
     def sums(self, wanted: Rows, buckets: int, hashes: Hashes) -> Iterator[pl.DataFrame]:
         if wanted.keys is not None:
@@ -89,6 +87,23 @@ class SqlReader(Reader):
         reading, self._reading = self._reading, None
         if reading:
             reading.close()
+
+    def _hashing(self) -> tuple[Hashes, str]:
+        """The most that can be hashed, and the recipe."""
+        session, queries = self._session, self._queries
+        if not (session.can_hash and all(map(session.spelling.can_hash, queries.key))):
+            return Hashes.NONE, ""
+        most = Hashes.ROWS if all(map(session.spelling.can_hash, queries.fields)) else Hashes.KEYS
+        return most, self._recipe((queries.hash(Hashes.KEYS), queries.hash(most)))
+
+    def _recipe(self, method: object) -> str:
+        fields = self._queries.fields
+        types = sorted((field.name, field.native, field.type.scale) for field in fields)
+        return fingerprint(method, types, self._session.hash_version(fields))
+
+    def _reads(self, wanted: Rows, hashes: Hashes) -> Iterator[Iterator[pl.DataFrame]]:
+        """The untyped batches of each query."""
+        return (self._read([query]) for query in self._queries.rows(wanted, hashes))
 
     def _delete_log(self) -> Query:
         table, log = self._table, self._selection.delete_log()

@@ -48,6 +48,7 @@ class Session(ABC):
     one_snapshot = True
     can_filter = True
     can_hash = True
+    is_embedded = False  # it runs in this process, and hands over whole columns
     warnings: Sequence[str] = ()
 
     def __init__(self, address: Address, spelling: Spelling) -> None:

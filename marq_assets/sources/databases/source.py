@@ -15,6 +15,7 @@ from marq_assets.project.settings import SourceSettings
 from marq_assets.project.tables import StagedTable
 from marq_assets.project.types import Column
 from marq_assets.sources.base import CatalogueTable, MissingTableError, Reader, Source, SourceError
+from marq_assets.sources.databases.embedded_reader import EmbeddedReader
 from marq_assets.sources.databases.engines import engine_for
 from marq_assets.sources.databases.reader import SqlReader
 from marq_assets.sources.databases.selection import Selection
@@ -39,7 +40,7 @@ class DatabaseSource(Source):
         with self._session() as session:
             sorting_errors = partial(self._sorting_errors, session, f"Correct {table.file}, or the source.")
             with sorting_errors():
-                reader = SqlReader(session, selection, sorting_errors)
+                reader = (EmbeddedReader if session.is_embedded else SqlReader)(session, selection, sorting_errors)
             try:
                 yield reader
             finally:

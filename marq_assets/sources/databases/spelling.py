@@ -8,10 +8,8 @@ from sqlglot import exp
 
 from marq_assets.dialects import Rendered, render
 from marq_assets.project.types import Kind
-from marq_assets.sources.base import Buckets
+from marq_assets.sources.base import HASH_MODULUS, Buckets
 from marq_assets.sources.databases.columns import Field
-
-MODULUS = 2**60
 
 
 class Spelling:
@@ -92,7 +90,7 @@ class Spelling:
         return f"({number} % {divisor})"
 
     def hash_sum(self, hashes: str) -> str:
-        return f"cast({self.remainder(f'sum({hashes})', MODULUS)} as bigint)"
+        return f"cast({self.remainder(f'sum({hashes})', HASH_MODULUS)} as bigint)"
 
     def can_hash(self, field: Field) -> bool:
         return False

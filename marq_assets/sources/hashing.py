@@ -6,6 +6,7 @@ nothing and each column is salted by its name, so neither the order of columns n
 
 import hashlib
 from collections.abc import Sequence
+from functools import lru_cache
 
 import polars as pl
 import polars_hash as plh
@@ -18,13 +19,23 @@ _WORD_DIGITS = 18
 def row_hash(rows: pl.DataFrame, columns: Sequence[Column]) -> pl.Series:
     # By place, since polars takes some names for patterns.
     values = pl.DataFrame([rows[column.name].alias(str(place)) for place, column in enumerate(columns)])
+    return values.lazy().select(_total(tuple(columns))).collect(engine="in-memory").to_series()
+
+
+def summable_hash(rows: pl.DataFrame, columns: Sequence[Column]) -> pl.Series:
+    """Mixed once more, or values that swap rows would cancel in a sum of hashes."""
+    word = row_hash(rows, columns).reinterpret(dtype=pl.UInt64).to_frame()
+    return word.select(_mixed(pl.first(), "row").reinterpret(dtype=pl.Int64)).to_series()
+
+
+@lru_cache
+def _total(columns: tuple[Column, ...]) -> pl.Expr:
     terms = [
         _mixed(word, f"{column.name}/{column.type.scale}/{part}")
         for place, column in enumerate(columns)
         for part, word in enumerate(_words(str(place), column))
     ]
-    total = pl.sum_horizontal(terms, ignore_nulls=True)
-    return values.lazy().select(total.reinterpret(dtype=pl.Int64)).collect(engine="in-memory").to_series()
+    return pl.sum_horizontal(terms, ignore_nulls=True).reinterpret(dtype=pl.Int64)
 
 
 def _words(name: str, column: Column) -> list[pl.Expr]:
