@@ -44,6 +44,7 @@ class Site:
         self.root, self.warehouse_url, self.first_year = root, warehouse, first_year
         self.sources = {"SRC": {"url": source, "serves": ["src"], "retries": 0}}
         self.settings = ""  # more TOML for marq.toml: plain settings first, then tables
+        self.warehouse_settings = {}
         self.spelled = lambda sql: [sql]  # a test's own SQL, as statements for the warehouse
         self.prelude = ""  # Python that another process must run before it can reach the warehouse
         self.now = FIRST_NIGHT - timedelta(days=1)
@@ -73,9 +74,8 @@ class Site:
     @property
     def project(self):
         sources = "".join(f"[sources.{name}]\n{toml(**fields)}\n" for name, fields in self.sources.items())
-        settings = (
-            f"first_year = {self.first_year}\n{self.settings}\n[warehouse]\n{toml(url=self.warehouse_url)}\n{sources}"
-        )
+        warehouse = toml(url=self.warehouse_url, **self.warehouse_settings)
+        settings = f"first_year = {self.first_year}\n{self.settings}\n[warehouse]\n{warehouse}\n{sources}"
         (self.root / "marq.toml").write_text(settings, encoding="utf-8")
         return refuse_unportable(load_project(self.root))
 

@@ -55,8 +55,8 @@ def run_checks(warehouse: Warehouse, table: Table, inputs: Inputs, run: Run) -> 
             trusted.checked_at if trusted and trusted.checked_at >= (traceable_after or trusted.checked_at) else None
         )
         try:
-            with warehouse.workspace():
-                finding = check.look(Subject(warehouse, table, inputs, run, passed_at))
+            look = partial(_look, check, Subject(warehouse, table, inputs, run, passed_at))
+            finding = warehouse.sparingly(look) if table.kind == "stage" and check.reads else look()
         except MarqError as error:
             finding = Finding(1, f"The check could not run. {error}")
         unchanged = last and (last.finding, last.inputs, last.severity) == (finding, looked_at, check.severity)
@@ -78,6 +78,11 @@ def blocking_above(warehouse: Warehouse, project: Project, table: Table) -> list
         for result in (read_results(warehouse, above, failing=True) if above else ())
         if any(c.name == result.name and c.severity == "error" for c in checks_of(project.tables[result.table]))
     ]
+
+
+def _look(check: Check, subject: Subject) -> Finding:
+    with subject.warehouse.workspace():
+        return check.look(subject)
 
 
 def _fingerprint(check: Check, inputs: Inputs) -> str:

@@ -61,7 +61,10 @@ def merge(scope: Scope, gone: str | None, moment: datetime, stored_rows: int, la
     warehouse, layout, now = scope.warehouse, scope.layout, scope.warehouse.sql.literal(moment)
     if not (landed or gone):
         return Merged()
-    held = _concerned(scope, gone) if 0 < landed < stored_rows // 10 else scope.stage
+    few = landed <= stored_rows // 10
+    if not few:
+        warehouse.stop_sparing()
+    held = _concerned(scope, gone) if landed and few else scope.stage
     parts = [_changed_rows(scope, held, now)] if landed else []
     parts += [_deleted_rows(scope, held, gone, now)] if gone else []
     changes, count = warehouse.scratch(" union all ".join(parts))

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from itertools import count, islice
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import polars as pl
 
@@ -19,6 +19,7 @@ BATCH_ROWS = 50_000
 MANY_ROWS = 100_000  # changing this many, and a fifth of a table, is worth rebuilding its indexes
 INDEX_PREFIX = "marq_"
 Row = tuple[Any, ...]
+Outcome = TypeVar("Outcome")
 
 
 class WarehouseError(TableError):
@@ -27,6 +28,10 @@ class WarehouseError(TableError):
 
 class WarehouseBusyError(WarehouseError):
     """Another program holds what is needed."""
+
+
+class WarehouseMemoryError(WarehouseError):
+    """A statement needs more memory than it was allowed."""
 
 
 @dataclass(frozen=True)
@@ -114,6 +119,14 @@ class Warehouse(ABC):
     def changing_much(self, name: TableName) -> AbstractContextManager[None]:
         """Leave a table's indexes to be rebuilt afterwards, where readers do not suffer for it."""
         return nullcontext()
+
+    def sparingly(self, work: Callable[[], Outcome]) -> Outcome:
+        """Do work that gains nothing from a large cache. If it runs out of memory, it is done again with more."""
+        return work()
+
+    def stop_sparing(self) -> None:
+        """For the rest of that work."""
+        return
 
     def refresh_statistics(self, table: str) -> None:
         return

@@ -21,18 +21,21 @@ from marq_assets.project.settings import WarehouseSettings
 from marq_assets.project.types import Column, Kind, SqlType
 from marq_assets.warehouses.base import (
     BATCH_ROWS,
+    Outcome,
     Result,
     Row,
     Warehouse,
     WarehouseBusyError,
     WarehouseError,
+    WarehouseMemoryError,
     type_named,
 )
+from marq_assets.warehouses.duckdb_memory import Memory
 from marq_assets.warehouses.syntax import Match, Syntax, listed, quoted, relation
 
 _CATALOG = "marq_warehouse"  # the file's stem could clash with a schema
 _KEEPS_THE_CATALOGUE = re.compile(
-    r"insert|update|delete|truncate|begin|commit|create temporary|drop table if exists marq_scratch_"
+    r"insert|update|delete|truncate|begin|commit|set |create temporary|drop table if exists marq_scratch_"
 )
 _HELD = ("Could not set lock", "already open in", "used by another process", "Unique file handle conflict")
 
@@ -64,6 +67,7 @@ class DuckDbWarehouse(Warehouse):
                 duckdb.connect(config={**options, "temp_directory": f"{path}.tmp"})
             )
             self._connection.execute("set TimeZone = 'UTC'; set enable_progress_bar = false")
+            self._memory = Memory(self)
             patience = stop_after_delay(settings.wait if on_wait else 0)
             busy = retry_if_exception_type(WarehouseBusyError)
             for attempt in Retrying(retry=busy, stop=patience, wait=wait_fixed(0.2), reraise=True):
@@ -93,6 +97,12 @@ class DuckDbWarehouse(Warehouse):
         self.execute(f"attach {target} as {_CATALOG}{mode}; use {_CATALOG}")
         self.execute("set enable_external_access = false" if read_only else "set preserve_insertion_order = false")
 
+    def sparingly(self, work: Callable[[], Outcome]) -> Outcome:
+        return self._memory.sparingly(work)
+
+    def stop_sparing(self) -> None:
+        self._memory.allow_all()
+
     @contextmanager
     def _errors(self) -> Iterator[None]:
         try:
@@ -106,7 +116,9 @@ class DuckDbWarehouse(Warehouse):
                 ) from None
             cause = str(error).partition("\nLINE ")[0].strip()
             if isinstance(error, duckdb.OutOfMemoryException):
-                cause = cause.partition("\n")[0] + " Raise `memory_limit` under [warehouse] in marq.toml."
+                raise WarehouseMemoryError(
+                    f"The warehouse says: {cause.splitlines()[0]} Raise `memory_limit` under [warehouse] in marq.toml."
+                ) from None
             raise WarehouseError(f"The warehouse says: {cause}") from None
 
     def close(self) -> None:
@@ -184,6 +196,10 @@ class DuckDbWarehouse(Warehouse):
 
     def index_names(self, name: TableName) -> list[str]:
         return list(self._indexes(name))
+
+    def create_index(self, name: TableName, index: str, columns: Sequence[Column]) -> None:
+        self._memory.has_indexes = True
+        super().create_index(name, index, columns)
 
     @contextmanager
     def altering(self, name: TableName, columns: Collection[str] = ()) -> Iterator[None]:

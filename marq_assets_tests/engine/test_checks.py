@@ -10,7 +10,7 @@ from marq_assets.quality import checks
 from marq_assets_tests.engine.meddling import meddling
 
 
-def starred(site, **header):
+def starred(site, fact_year=None, **header):
     site.source(
         "create table t as select cast(n as int) as id, 1 as val, cast(2020 + n % 4 as int) as y "
         "from generate_series(1, 400) as g (n)"
@@ -20,7 +20,8 @@ def starred(site, **header):
         "dm.dim_t", "select id, date '2020-01-01' as effdt, val from st.t", "dimension", key="id", effective="effdt"
     )
     lookups = {"t_key": {"dimension": "dm.dim_t", "on": ["val"], "at": "day"}}
-    site.model("dm.fact", "select id, val, date '2021-01-01' as day from st.t", "fact", key="id", lookups=lookups)
+    select = "select id, val, y, date '2021-01-01' as day from st.t"
+    site.model("dm.fact", select, "fact", key="id", year=fact_year, lookups=lookups)
     return site
 
 
@@ -65,6 +66,14 @@ def test_years_never_loaded_or_not_lately(site):
     assert night.check("dm.fact", "upstream_years").finding.sample == [{"table": "st.t", "years": "2023, 2024"}]
     assert failing(site.run()) == set()
     assert failing(site.run(years=2020, now=site.now + timedelta(days=2))) == {"st.t freshness"}
+
+
+def test_orphans_are_sought_in_old_rows_once_their_dimension_is_rebuilt(site):
+    starred(site, fact_year="y").run()
+    site.edit("drop table dm.dim_t")
+    site.run("dm.dim_t")
+    assert not site.run("dm.fact", years=2020).check("dm.fact", "orphans").passed
+    assert site.run("dm.fact").check("dm.fact", "orphans").passed
 
 
 def test_unknown_members_and_unusual_volume(embedded):
