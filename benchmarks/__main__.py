@@ -1,6 +1,7 @@
 """Runs the benchmarks, records their figures in results.json, and draws the chart of docs/performance.md."""
 
 import argparse
+import compileall
 import json
 import os
 import platform
@@ -16,6 +17,7 @@ RESULTS = Path(__file__).with_name("results.json")
 BENCHMARKS: dict[str, Callable[[Path, float], Results]] = {
     "race": race.by_checksum,
     "race-keys": race.by_keys,
+    "race-dlt": race.against_dlt,
     "growth": staging.growth,
     "history": staging.deep_history,
     "postgres": staging.into_postgres,
@@ -34,6 +36,7 @@ def main() -> None:
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - BENCHMARKS.keys():
         parser.error(f"there is no benchmark named {', '.join(unknown)}")
+    compileall.compile_dir(RESULTS.parents[1] / "marq_assets", quiet=1)  # as an installed package is
     for name in arguments.names or BENCHMARKS:
         load = round(os.getloadavg()[0], 1)
         with TemporaryDirectory(prefix="marq-bench-") as folder:

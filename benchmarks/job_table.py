@@ -68,16 +68,17 @@ class JobTable:
         self.execute("vacuum (freeze, analyze) job")
         self.rows = rows
 
-    def play_night(self, per_10_000: int = 18) -> None:
-        """Of the rows chosen, 4 in 9 are updated, 3 get a new row beside them, 1 is edited unstamped, and 1 deleted."""
+    def play_night(self, per_10_000: int = 18, added: int = 3) -> None:
+        """Of 9 rows chosen, 1 is deleted, 1 edited unstamped, `added` get a row beside them, and the rest a rise."""
         self.nights += 1
         luck = f"(hashtextextended(emplid || effdt || effseq, {self.nights}) & 2147483647)"
+        raised, copied = _fated(f"< {7 - added}"), _fated(f"between {7 - added} and 6")
         self.execute(f"""
             create temporary table chosen as
                 select ctid as address, {luck} / 10000 % 9 as fate from job where {luck} % 10000 < {per_10_000};
-            create temporary table added as select * from job where {_fated("between 4 and 6")} and effseq = 0;
+            create temporary table added as select * from job where {copied} and effseq = 0;
             update added set effseq = {self.nights}, lastupddttm = now() at time zone 'UTC';
-            update job set comprate = comprate + 1, lastupddttm = now() at time zone 'UTC' where {_fated("< 4")};
+            update job set comprate = comprate + 1, lastupddttm = now() at time zone 'UTC' where {raised};
             update job set change_amt = change_amt + 1 where {_fated("= 7")};
             delete from job where {_fated("= 8")};
             insert into job select * from added""")

@@ -1,4 +1,4 @@
-"""marq against dbt, the faster of its peers. They and their workload are in shared/benchmark, beside the checkout."""
+"""marq against dbt and dlt. They and their workload are in shared/benchmark, beside the checkout."""
 
 import json
 import shutil
@@ -13,7 +13,12 @@ _ROWS = 5_000_000
 
 
 def by_checksum(folder: Path, scale: float) -> Results:
-    return _race(PEERS, folder, scale, "dbt,scan,marq") if _has_peers() else {}
+    return _race(PEERS, folder, scale, "dbt,scan,marq", repeat=3) if _has_peers() else {}
+
+
+def against_dlt(folder: Path, scale: float) -> Results:
+    """Once is enough for the slower peer, and for the floor that keeps no history."""
+    return _race(PEERS, folder, scale, "dlt,copy,marq") if _has_peers() else {}
 
 
 def by_keys(folder: Path, scale: float) -> Results:
@@ -39,10 +44,15 @@ def _replace(path: Path, old: str, new: str) -> None:
     path.write_text(before + new + after)
 
 
-def _race(peers: Path, folder: Path, scale: float, contenders: str) -> Results:
+def _race(peers: Path, folder: Path, scale: float, contenders: str, repeat: int = 1) -> Results:
     rows, report = int(_ROWS * scale), folder / "race.json"
     options = ["--rows", str(rows), "--marq", str(MARQ), "--only", contenders, "--json", str(report)]
+    options += ["--repeat", str(repeat)]
     subprocess.run(["uv", "run", "--no-project", str(peers / "race.py"), *options], check=True)
     raced = json.loads(report.read_text())
     figures = {name: contender["median"] for name, contender in raced["contenders"].items()}
-    return {"rows": rows, "figures": figures, "ratios": raced["ratios"]}
+    seconds = {
+        name: {phase: " ".join(f"{run['wall_s']:.1f}" for run in runs) for phase, runs in contender["runs"].items()}
+        for name, contender in raced["contenders"].items()
+    }
+    return {"rows": rows, "figures": figures, "each_wall_s": seconds, "ratios": raced["ratios"]}

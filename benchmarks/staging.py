@@ -11,6 +11,7 @@ from benchmarks.link import slow_link
 from benchmarks.measure import Results, marq, measure
 from marq_assets.engine import Engine, RunOptions
 from marq_assets.project.loader import load_project
+from marq_assets.project.project import Project
 from marq_assets_tests.postgres_server import PostgresServer
 
 _TICK = """
@@ -25,7 +26,7 @@ def growth(folder: Path, scale: float) -> Results:
     """The sensor's tick finds the night's deletes before the run does."""
     results = {}
     with job_table() as table:
-        for millions in (2, 20):
+        for millions in (2, 5, 20):
             table.grow_to(int(millions * 1e6 * scale))
             project = table.project(folder / "project")
             first = marq(project, "run")
@@ -39,25 +40,34 @@ def growth(folder: Path, scale: float) -> Results:
 
 
 def deep_history(folder: Path, scale: float) -> Results:
-    """Without Dagster, whose start would hide any growth. 2% change each night, so history outgrows the table."""
-    seconds = []
+    """Nights 91 to 100, in turn with a warehouse first loaded on night 90, so that both meet the same noise.
+
+    Without Dagster, whose start would hide any growth. 2% change each night, so history outgrows the table.
+    """
     with job_table() as table:
         table.grow_to(int(50_000 * scale))
-        project = load_project(table.project(folder))
-        for _ in range(101):
-            started = time.perf_counter()
-            with Engine.open(project) as engine:
-                (result,) = engine.run(RunOptions())
-                seconds.append((time.perf_counter() - started, sum(result.rows_by_year.values())))
-                versions = engine.warehouse.count("ps_psa.job")
-            if len(seconds) <= 100:
-                table.play_night(200)
-        table.require_equal(project.root)
-    tens = {"nights_1_to_10": seconds[1:11], "nights_91_to_100": seconds[91:]}
-    return {"versions": versions} | {
-        name: {"median_s": round(median(s for s, _ in nights), 2), "live_rows": nights[-1][1]}
-        for name, nights in tens.items()
-    }
+        projects = {name: load_project(table.project(folder / name)) for name in ("deep", "shallow")}
+        seconds: dict[str, list[float]] = {name: [] for name in projects}
+        for night in range(101):
+            if night:
+                table.play_night(200, added=1)
+            for name in projects if night >= 90 else ["deep"]:
+                seconds[name].append(_engine_run(projects[name]))
+        results = {}
+        for name, project in projects.items():
+            table.require_equal(project.root)
+            with Engine.open(project, read_only=True) as engine:
+                closed = engine.warehouse.count("ps_psa.job", "psa_valid_to is not null")
+                live = engine.warehouse.count("ps.job", "stage_deleteflag = 0")
+            results[name] = {"median_s": round(median(seconds[name][-10:]), 2), "closed": closed, "live": live}
+    return results
+
+
+def _engine_run(project: Project) -> float:
+    started = time.perf_counter()
+    with Engine.open(project) as engine:
+        list(engine.run(RunOptions()))
+    return time.perf_counter() - started
 
 
 def into_postgres(folder: Path, scale: float) -> Results:
