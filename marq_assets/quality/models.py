@@ -8,7 +8,7 @@ from marq_assets.project.tables import Model, StagedTable
 from marq_assets.project.years import ALL_YEARS
 from marq_assets.quality.results import Finding
 from marq_assets.quality.subject import SAMPLE_ROWS, Check, Subject, shown
-from marq_assets.warehouses.syntax import ALWAYS, listed, quoted, relation
+from marq_assets.warehouses.syntax import listed, quoted, relation
 
 
 def model_checks(model: Model) -> Iterator[Check]:
@@ -88,18 +88,14 @@ def _unknown_members(subject: Subject) -> Finding:
 
 def _orphans(subject: Subject) -> Finding:
     assert isinstance(subject.table, Model)
-    sql, passed_at, parts = subject.warehouse.sql, subject.passed_at, []
+    parts = []
     for name, lookup in subject.table.lookups.items():
         dimension = TableName.parse(lookup.dimension)
-        state = subject.inputs.state(dimension)
-        surrogate = quoted(state.columns[0].name, "d")
-        # Only a rebuild or a repair takes a key out of a dimension.
-        kept_its_keys = passed_at and passed_at >= (state.traceable_after or passed_at)
-        written = f"t.last_loaded > {sql.literal(passed_at)}" if kept_its_keys else ALWAYS
+        surrogate = quoted(subject.inputs.state(dimension).columns[0].name, "d")
         parts.append(
-            f"select distinct {sql.text(name)} as lookup, {quoted(name)} as missing_key "
-            f"from {subject.rows} as t where {written} "
-            f"and not exists (select 1 from {relation(dimension)} as d where {surrogate} = {quoted(name, 't')})"
+            f"select distinct {subject.warehouse.sql.text(name)} as lookup, {quoted(name)} as missing_key "
+            f"from {subject.rows} as t "
+            f"where not exists (select 1 from {relation(dimension)} as d where {surrogate} = {quoted(name, 't')})"
         )
     return subject.offenders(
         " union all ".join(parts), "key(s) are in no dimension. Run the dimension and the fact with --full."

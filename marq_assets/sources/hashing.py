@@ -1,4 +1,4 @@
-"""`sys_hash_id`: a hash of a row's values, the same for every source and warehouse.
+"""A hash of a row's values, the same for every source and warehouse: `sys_hash_id`, and an embedded source's sums.
 
 It is built from XXH3, SHA-256 and integer arithmetic alone, so no library's version can change it. A NULL adds
 nothing and each column is salted by its name, so neither the order of columns nor an empty new one changes it.

@@ -100,7 +100,10 @@ class SourceLoad:
             return self._record(scope, merged, SourceState(), Load(method="retired"))
 
     def _attempt(self, source: Source, *, hashing: bool) -> Load:
-        return self.warehouse.sparingly(lambda: self._read_and_write(source, hashing=hashing))
+        note = "It was read twice, since the first try ran out of memory. Raise `memory_limit` to prevent that."
+        return self.warehouse.sparingly(
+            lambda: self._read_and_write(source, hashing=hashing), lambda: self._notes.append(note)
+        )
 
     def _read_and_write(self, source: Source, *, hashing: bool) -> Load:
         warehouse, table, stock = self.warehouse, self.table, self._stock
@@ -226,7 +229,7 @@ class SourceLoad:
             return self._log(Load(status="skipped", warnings=(f"Skipped, as it is optional. {cause}",)))
 
     def _finish(self, scope: Scope, intake: Intake, shape: str, findings: Findings, merged: Merged) -> Load:
-        self.warehouse.stop_sparing()  # running out in the commit would close the warehouse
+        self.warehouse.stop_sparing()  # indexes and the commit's checkpoint cannot spill
         rejects = intake.rejects
         rejects.record(self.run.time, saw_everything=scope.years.is_all)
         tally = None

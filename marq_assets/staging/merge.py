@@ -62,7 +62,7 @@ def merge(scope: Scope, gone: str | None, moment: datetime, stored_rows: int, la
     if not (landed or gone):
         return Merged()
     few = landed <= stored_rows // 10
-    if not few:
+    if not few or layout.table.header.indexes:  # an index cannot spill
         warehouse.stop_sparing()
     held = _concerned(scope, gone) if landed and few else scope.stage
     parts = [_changed_rows(scope, held, now)] if landed else []

@@ -120,7 +120,7 @@ class Warehouse(ABC):
         """Leave a table's indexes to be rebuilt afterwards, where readers do not suffer for it."""
         return nullcontext()
 
-    def sparingly(self, work: Callable[[], Outcome]) -> Outcome:
+    def sparingly(self, work: Callable[[], Outcome], on_retry: Callable[[], None] = lambda: None) -> Outcome:
         """Do work that gains nothing from a large cache. If it runs out of memory, it is done again with more."""
         return work()
 

@@ -67,7 +67,7 @@ class DuckDbWarehouse(Warehouse):
                 duckdb.connect(config={**options, "temp_directory": f"{path}.tmp"})
             )
             self._connection.execute("set TimeZone = 'UTC'; set enable_progress_bar = false")
-            self._memory = Memory(self)
+            self._memory = Memory(self, settings.memory_limit)
             patience = stop_after_delay(settings.wait if on_wait else 0)
             busy = retry_if_exception_type(WarehouseBusyError)
             for attempt in Retrying(retry=busy, stop=patience, wait=wait_fixed(0.2), reraise=True):
@@ -97,11 +97,11 @@ class DuckDbWarehouse(Warehouse):
         self.execute(f"attach {target} as {_CATALOG}{mode}; use {_CATALOG}")
         self.execute("set enable_external_access = false" if read_only else "set preserve_insertion_order = false")
 
-    def sparingly(self, work: Callable[[], Outcome]) -> Outcome:
-        return self._memory.sparingly(work)
+    def sparingly(self, work: Callable[[], Outcome], on_retry: Callable[[], None] = lambda: None) -> Outcome:
+        return self._memory.sparingly(work, on_retry)
 
     def stop_sparing(self) -> None:
-        self._memory.allow_all()
+        self._memory.stop_sparing()
 
     @contextmanager
     def _errors(self) -> Iterator[None]:
@@ -115,7 +115,7 @@ class DuckDbWarehouse(Warehouse):
                     f"({str(error).partition('See also')[0].strip()})"
                 ) from None
             cause = str(error).partition("\nLINE ")[0].strip()
-            if isinstance(error, duckdb.OutOfMemoryException):
+            if "Out of Memory Error" in cause:  # in mid-stream it comes through Arrow, as an OSError
                 raise WarehouseMemoryError(
                     f"The warehouse says: {cause.splitlines()[0]} Raise `memory_limit` under [warehouse] in marq.toml."
                 ) from None
@@ -196,10 +196,6 @@ class DuckDbWarehouse(Warehouse):
 
     def index_names(self, name: TableName) -> list[str]:
         return list(self._indexes(name))
-
-    def create_index(self, name: TableName, index: str, columns: Sequence[Column]) -> None:
-        self._memory.has_indexes = True
-        super().create_index(name, index, columns)
 
     @contextmanager
     def altering(self, name: TableName, columns: Collection[str] = ()) -> Iterator[None]:

@@ -2,43 +2,46 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cached_property
 
 from marq_assets.warehouses.base import Outcome, Warehouse, WarehouseError, WarehouseMemoryError
 
 _THREAD_BYTES = 125_000_000  # the least that DuckDB asks for each
+_SIZES = "select parse_formatted_bytes(current_setting('memory_limit')), current_setting('threads')"
 
 
 class Memory:
-    def __init__(self, warehouse: Warehouse) -> None:
-        self._warehouse = warehouse
-        settings = "select parse_formatted_bytes(current_setting('memory_limit')), current_setting('threads')"
-        ((self._whole, self._cores),) = warehouse.rows(settings)
-        self._allowed = 0
-        self.allow_all()
+    def __init__(self, warehouse: Warehouse, limit: str) -> None:
+        self._warehouse, self._limit, self._is_sparing = warehouse, limit, False
+        ((self._bytes, self._cores),) = warehouse.rows(_SIZES)  # to two or three digits
+        warehouse.execute(self._threads_for(self._bytes))
 
-    def allow_all(self) -> None:
-        self._allow(self._whole)
-
-    def sparingly(self, work: Callable[[], Outcome]) -> Outcome:
+    def sparingly(self, work: Callable[[], Outcome], on_retry: Callable[[], None]) -> Outcome:
         try:
-            if not self.has_indexes:
-                self._allow(max(self._whole // 4, min(self._whole, 2 * _THREAD_BYTES)))
+            self._spare()
             return work()
         except WarehouseMemoryError:
-            if self._allowed == self._whole:
+            if not self._is_sparing:
                 raise
         finally:
             with suppress(WarehouseError):  # a full disk may have closed the file
-                self.allow_all()
+                self.stop_sparing()
+        on_retry()
         return work()
 
-    @cached_property
-    def has_indexes(self) -> bool:
-        """They cannot spill, so may leave no room for a checkpoint, whose failure closes the file."""
-        return self._warehouse.count("duckdb_tables()", "index_count > 0") > 0
+    def stop_sparing(self) -> None:
+        if self._is_sparing:
+            self._is_sparing, limit = False, self._warehouse.sql.text(self._limit)
+            self._warehouse.execute(
+                f"set memory_limit = {limit}; {self._threads_for(self._bytes)}; reset checkpoint_threshold"
+            )
 
-    def _allow(self, size: int) -> None:
-        if size != self._allowed:
-            self._allowed, threads = size, max(1, min(self._cores, round(size / _THREAD_BYTES)))
-            self._warehouse.execute(f"set threads = {threads}; set memory_limit = '{size}B'")
+    def _spare(self) -> None:
+        """Checkpoints wait, since one that runs out of memory closes the file."""
+        if (size := max(self._bytes // 4, 2 * _THREAD_BYTES)) < self._bytes:
+            self._is_sparing = True
+            self._warehouse.execute(
+                f"set checkpoint_threshold = '1000TB'; {self._threads_for(size)}; set memory_limit = '{size}B'"
+            )
+
+    def _threads_for(self, size: int) -> str:
+        return f"set threads = {max(1, min(self._cores, round(size / _THREAD_BYTES)))}"

@@ -68,7 +68,7 @@ def test_years_never_loaded_or_not_lately(site):
     assert failing(site.run(years=2020, now=site.now + timedelta(days=2))) == {"st.t freshness"}
 
 
-def test_orphans_are_sought_in_old_rows_once_their_dimension_is_rebuilt(site):
+def test_a_rebuilt_dimension_leaves_orphans_until_every_year_has_run(site):
     starred(site, fact_year="y").run()
     site.edit("drop table dm.dim_t")
     site.run("dm.dim_t")

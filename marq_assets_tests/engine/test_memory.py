@@ -5,7 +5,7 @@ import pytest
 from marq_assets.warehouses import duckdb_memory
 from marq_assets.warehouses.base import WarehouseError
 
-LIMIT = "select parse_formatted_bytes(current_setting('memory_limit')) >> 20"
+SETTINGS = "select current_setting('memory_limit'), current_setting('checkpoint_threshold'), current_setting('threads')"
 
 
 @pytest.fixture
@@ -21,19 +21,21 @@ def long_texts(site, rows):
     return site
 
 
-@pytest.mark.parametrize(("key", "spared"), [("", 32), ("primary key", 128)])
-def test_a_quarter_is_used_unless_there_is_an_index_and_the_whole_comes_back(small, key, spared):
-    small.edit(f"create table notes (id int {key})")
+def test_a_quarter_is_used_and_the_settings_come_back_even_after_a_failure(small):
     with small.engine() as engine:
         warehouse = engine.warehouse
-        assert warehouse.sparingly(lambda: warehouse.value(LIMIT)) == spared
+        before = warehouse.rows(SETTINGS)
+        assert warehouse.sparingly(lambda: warehouse.value(SETTINGS)) == "32.0 MiB"
         with pytest.raises(WarehouseError, match="absent"):
             warehouse.sparingly(lambda: warehouse.count("absent"))
-        assert warehouse.value(LIMIT) == 128
+        assert warehouse.rows(SETTINGS) == before
 
 
 def test_rows_too_wide_for_part_of_the_memory_get_all_of_it(small):
-    assert long_texts(small, 12).run().counts("st.t") == (12, 0, 0)
+    first = long_texts(small, 12).run().load("st.t")
+    assert first.inserted == 12 and "read twice" in first.warnings[0]
+    small.source("update t set note = note || 'x'")
+    assert small.run().counts("st.t") == (0, 12, 0)
     assert small.rows("select id, md5(note) from st.t order by id") == small.source("select id, md5(note) from t")
 
 
