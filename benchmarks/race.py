@@ -55,4 +55,9 @@ def _race(peers: Path, folder: Path, scale: float, contenders: str, repeat: int 
         name: {phase: " ".join(f"{run['wall_s']:.1f}" for run in runs) for phase, runs in contender["runs"].items()}
         for name, contender in raced["contenders"].items()
     }
-    return {"rows": rows, "figures": figures, "each_wall_s": seconds, "ratios": raced["ratios"]}
+    peer = contenders.partition(",")[0]
+    ratios = {
+        phase: {peer if name == "fastest_peer" else name: ratio for name, ratio in others.items()}
+        for phase, others in raced["ratios"].items()
+    }
+    return {"rows": rows, "figures": figures, "each_wall_s": seconds, "ratios": ratios}

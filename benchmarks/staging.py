@@ -51,7 +51,7 @@ def deep_history(folder: Path, scale: float) -> Results:
         for night in range(101):
             if night:
                 table.play_night(200, added=1)
-            for name in projects if night >= 90 else ["deep"]:
+            for name in sorted(projects, reverse=night % 2 == 1) if night >= 90 else ["deep"]:
                 seconds[name].append(_engine_run(projects[name]))
         results = {}
         for name, project in projects.items():
@@ -66,7 +66,9 @@ def deep_history(folder: Path, scale: float) -> Results:
 def _engine_run(project: Project) -> float:
     started = time.perf_counter()
     with Engine.open(project) as engine:
-        list(engine.run(RunOptions()))
+        (result,) = engine.run(RunOptions())
+    if not result.ok:
+        sys.exit(result.error)
     return time.perf_counter() - started
 
 
