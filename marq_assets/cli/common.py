@@ -2,8 +2,7 @@
 
 import os
 import shlex
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -41,12 +40,10 @@ def open_project(folder: Path | None) -> "Project":
     return load_project(project_root(folder))
 
 
-@contextmanager
-def open_engine(project: "Project", *, read_only: bool) -> Iterator["Engine"]:
+def open_engine(project: "Project", *, read_only: bool) -> AbstractContextManager["Engine"]:
     from marq_assets.engine import Engine
 
-    with Engine.open(project, read_only=read_only, on_wait=tell_of_waiting) as engine:
-        yield engine
+    return Engine.open(project, read_only=read_only, on_wait=tell_of_waiting)
 
 
 def parse_time(option: str, text: str) -> datetime:

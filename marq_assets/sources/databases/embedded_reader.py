@@ -19,13 +19,12 @@ class EmbeddedReader(SqlReader):
 
     def sums(self, wanted: Rows, buckets: int, hashes: Hashes) -> Iterator[pl.DataFrame]:
         fields, summed = (self._queries.fields, ROW_HASH) if hashes is Hashes.ROWS else (self._queries.key, KEY_HASH)
-        batches = self._hashed(self._queries.selects(fields, replace(wanted, buckets=None)), wanted.buckets, hashes)
+        batches = self._fetched(fields, wanted, hashes)
         figures = {"bucket": pl.col(KEY_HASH) % buckets, "row_count": pl.lit(1, pl.Int64), "hash_sum": pl.col(summed)}
         yield BucketSums(buckets, (batch.select(**figures) for batch in batches)).filled()
 
     def key_hashes(self, wanted: Rows) -> Iterator[pl.DataFrame]:
-        queries = self._queries.selects(self._queries.key, replace(wanted, buckets=None))
-        return (batch.select(KEY_HASH) for batch in self._hashed(queries, wanted.buckets, Hashes.KEYS))
+        return (batch.select(KEY_HASH) for batch in self._fetched(self._queries.key, wanted, Hashes.KEYS))
 
     def _hashing(self) -> tuple[Hashes, str]:
         return Hashes.ROWS, self._recipe("summable_hash")
@@ -33,6 +32,9 @@ class EmbeddedReader(SqlReader):
     def _reads(self, wanted: Rows, hashes: Hashes) -> Iterator[Iterator[pl.DataFrame]]:
         for query in self._queries.rows(replace(wanted, buckets=None), Hashes.NONE):
             yield self._hashed([query], wanted.buckets, hashes)
+
+    def _fetched(self, fields: Sequence[Field], wanted: Rows, hashes: Hashes) -> Iterator[pl.DataFrame]:
+        return self._hashed(self._queries.selects(fields, replace(wanted, buckets=None)), wanted.buckets, hashes)
 
     def _hashed(self, queries: Iterable[Query], buckets: Buckets | None, hashes: Hashes) -> Iterator[pl.DataFrame]:
         numbers = pl.Series(buckets.numbers if buckets else [], dtype=pl.Int64).implode()
