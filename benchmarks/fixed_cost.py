@@ -6,8 +6,8 @@ from pathlib import Path
 
 from benchmarks.measure import Results, marq, measure
 from benchmarks.models import demo_project
+from marq_assets.checks.running import checks_of
 from marq_assets.project.project import utc_now
-from marq_assets.quality.checks import checks_of
 
 _STAGED = '/*\nkind = "stage"\nsource = "src"\nkey = ["id"]\nyear = "day"\n*/\nselect id, day, {columns} from t{n}\n'
 _MODEL = '/*\nkind = "table"\nkey = ["id"]\n*/\nselect a.id, b.day, a.c1 from st.t{n} a join st.t0 b on b.id = a.id\n'

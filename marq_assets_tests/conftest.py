@@ -1,7 +1,9 @@
 import os
+from typing import NamedTuple
 
 import pytest
 
+from marq_assets.cli.main import main
 from marq_assets_tests.harness import Site
 from marq_assets_tests.postgres_server import emptied, postgres
 from marq_assets_tests.scriptdom import scriptdom
@@ -40,3 +42,25 @@ def two_databases(postgres):
 def embedded(tmp_path):
     """For behaviour in which the engine plays no part."""
     return Site(tmp_path)
+
+
+class Ended(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def marq(capsys):
+    """Calls the command line on a site's project."""
+
+    def call(site, *arguments):
+        root = site.project.root
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as ended:
+            main(["--project", str(root), *map(str, arguments)])
+        printed = capsys.readouterr()
+        assert "Traceback" not in printed.err, printed.err
+        return Ended(ended.value.code, *printed)
+
+    return call

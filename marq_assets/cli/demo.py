@@ -99,10 +99,10 @@ def _load(project: "Project", title: str, day: date, today: date) -> "list[Table
 
 
 def _tell_story(project: "Project", place: "DemoFolder", night: "Night | None", results: "list[TableResult]") -> None:
+    from marq_assets.audit.report import write_report
     from marq_assets.cli.results import Count
     from marq_assets.demo import story
     from marq_assets.engine import Engine
-    from marq_assets.reporting.report import write_report
 
     with Engine.open(project, read_only=True) as engine:
         deletes, years = story.deletes_caught(engine.warehouse), story.headcount_by_year(engine.warehouse)

@@ -23,7 +23,7 @@ def dictionary(
 
     Reads the table files, and opens no connection.
     """
-    from marq_assets.reporting.dictionary import dictionary as page
+    from marq_assets.audit.dictionary import dictionary as page
 
     opened = open_project(project)
     if out is None:

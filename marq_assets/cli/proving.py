@@ -13,8 +13,8 @@ from marq_assets.cli.reading import TIME_HELP, reading_warehouse, shown, shown_k
 from marq_assets.project.errors import ProjectError
 
 if TYPE_CHECKING:
-    from marq_assets.reporting.comparison import Comparison
-    from marq_assets.reporting.forget import Erasure
+    from marq_assets.audit.comparison import Comparison
+    from marq_assets.privacy.forget import Erasure
 
 commands = typer.Typer()
 SelectOption = Annotated[
@@ -31,8 +31,8 @@ def verify(
 
     Changes nothing. Names each key and column that differs, and the command that repairs them. Exits 1 if any does.
     """
+    from marq_assets.audit import verify as verifying
     from marq_assets.cli.running import _selected
-    from marq_assets.reporting import verify as verifying
 
     verdicts = []
     with open_engine(open_project(project), read_only=True) as engine:
@@ -95,7 +95,7 @@ def diff(
 
     Load times, hashes and rows flagged deleted are left out. Exits 1 if anything else differs.
     """
-    from marq_assets.reporting import diff as comparing
+    from marq_assets.audit import diff as comparing
 
     with reading_warehouse(project) as warehouse:
         result = comparing.diff(warehouse, first, second, _names(key), _names(ignore), limit)
@@ -144,8 +144,8 @@ def freeze(
 
     No later run changes a freeze.
     """
+    from marq_assets.audit import freeze as freezing
     from marq_assets.cli.running import _selected
-    from marq_assets.reporting import freeze as freezing
 
     if [as_of is not None, listing, drop].count(True) != 1 or listing == (name is not None):
         raise ProjectError("Give one of: NAME --as-of TIME, NAME --drop, or --list.")
@@ -169,7 +169,7 @@ def freeze(
 def _list_freezes(project: Path | None, as_json: bool) -> None:
     from collections import Counter
 
-    from marq_assets.ledger.freezes import frozen_tables
+    from marq_assets.state.freezes import frozen_tables
 
     with reading_warehouse(project) as warehouse:
         counts = Counter((f.freeze, f.as_of, f.frozen_at, f.frozen_by) for f in frozen_tables(warehouse))
@@ -202,9 +202,9 @@ def forget(
 
     Without --yes it only shows what it would erase.
     """
-    from marq_assets.reporting import forget as forgetting
-    from marq_assets.reporting.erasure import Person
-    from marq_assets.reporting.quotations import is_quoted
+    from marq_assets.privacy import forget as forgetting
+    from marq_assets.privacy.log_mentions import is_quoted
+    from marq_assets.privacy.search import Person
 
     with open_engine(open_project(project), read_only=not yes) as engine:
         erasure = forgetting.forget(engine, Person(column, value, source, _names(also)), act=yes)
@@ -246,7 +246,7 @@ def report(
     project: ProjectOption = None,
 ) -> None:
     """Write one HTML page of charts, which needs no network."""
-    from marq_assets.reporting.report import write_report
+    from marq_assets.audit.report import write_report
 
     with open_engine(open_project(project), read_only=True) as engine:
         say(str(write_report(engine, out)))

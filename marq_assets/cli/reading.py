@@ -98,7 +98,7 @@ def sql(
 
 def _answer(folder: Path | None, text: str, as_of: datetime | None) -> Generator["Row", None, None]:
     """The names, then the rows. As a generator it keeps a closed pipe from being taken for the warehouse's fault."""
-    from marq_assets.reporting.query import answer
+    from marq_assets.audit.query import answer
 
     with reading_warehouse(folder) as warehouse, answer(warehouse, text, as_of, warn) as result:
         yield tuple(result.names)
@@ -162,7 +162,7 @@ def history(
 
     Exits 1 if marq has never seen the row.
     """
-    from marq_assets.reporting import history as tracing
+    from marq_assets.audit import history as tracing
 
     with reading_warehouse(project) as warehouse:
         lives = tracing.history(warehouse, table, key, source)
@@ -200,8 +200,8 @@ def render(
 
     Only a server knows the columns' types, so a load may spell casts and hashes otherwise.
     """
-    from marq_assets.ledger.state import stored_states
-    from marq_assets.reporting import render as rendering
+    from marq_assets.audit import render as rendering
+    from marq_assets.state.tables import stored_states
 
     opened, states = open_project(project), {}
     if typed:

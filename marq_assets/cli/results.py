@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Sequence
 
+from marq_assets.checks.results import CheckResult
 from marq_assets.cli.output import cell, complain, counted, print_json, print_table, say, warn
 from marq_assets.engine import TableResult
-from marq_assets.ledger.runs import Load
 from marq_assets.project.errors import suggestion
 from marq_assets.project.project import Project
 from marq_assets.project.secrets import scrub
-from marq_assets.quality.results import CheckResult
+from marq_assets.state.runs import Load
 
 _COUNTS = ("rows_read", "inserted", "updated", "deleted", "rejected")
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from marq_assets.demo.university import Happening
-from marq_assets.ledger.schema import DELETED_KEYS, LOAD_LOG
+from marq_assets.state.schema import DELETED_KEYS, LOAD_LOG
 from marq_assets.warehouses.base import Row, Warehouse
 
 

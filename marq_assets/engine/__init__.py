@@ -3,6 +3,6 @@
 from marq_assets.engine.engine import Engine
 from marq_assets.engine.portability import refuse_unportable
 from marq_assets.engine.results import TableResult
-from marq_assets.ledger.runs import RunOptions
+from marq_assets.state.runs import RunOptions
 
 __all__ = ["Engine", "RunOptions", "TableResult", "refuse_unportable"]

@@ -3,8 +3,6 @@
 from collections.abc import Iterable, Iterator
 
 from marq_assets.engine.engine import Engine
-from marq_assets.ledger.schema import has_ledger
-from marq_assets.ledger.state import read_state
 from marq_assets.project.errors import MarqError
 from marq_assets.project.names import TableName
 from marq_assets.project.project import Project
@@ -12,11 +10,13 @@ from marq_assets.project.tables import StagedTable
 from marq_assets.project.years import ALL_YEARS, Years
 from marq_assets.sources.base import MissingTableError, SourceError
 from marq_assets.staging.probe import Probe, probe_deletes
+from marq_assets.state.schema import has_etl_schema
+from marq_assets.state.tables import read_state
 
 
 def probes(engine: Engine, source_name: str, tables: Iterable[StagedTable]) -> Iterator[tuple[StagedTable, Probe]]:
     """A table that cannot be compared says why. A source that is down raises, rather than be asked for each table."""
-    warehouse, source, loaded = engine.warehouse, engine.source(source_name), has_ledger(engine.warehouse)
+    warehouse, source, loaded = engine.warehouse, engine.source(source_name), has_etl_schema(engine.warehouse)
     for table in tables:
         try:
             with warehouse.locked((), [table.name]):

@@ -7,23 +7,23 @@ from datetime import datetime, timedelta
 from functools import partial
 from uuid import uuid4
 
+from marq_assets.checks.running import blocking_above, run_checks
+from marq_assets.engine.connections import open_source
 from marq_assets.engine.results import TableResult
-from marq_assets.ledger.runs import REFUSED, Load, Run, RunOptions, log_load
-from marq_assets.ledger.schema import create_ledger, has_ledger
-from marq_assets.ledger.state import TableState, read_states, stored_states, write_state
 from marq_assets.modeling.export import export
 from marq_assets.modeling.inputs import Inputs
 from marq_assets.modeling.update import ModelUpdate
 from marq_assets.modeling.views import run_procedure, update_view
 from marq_assets.project.errors import MarqError, ProjectError, TableError
-from marq_assets.project.names import LEDGER_SCHEMA, TableName
+from marq_assets.project.names import ETL_SCHEMA, TableName
 from marq_assets.project.project import Project, utc_now
 from marq_assets.project.tables import Model, Procedure, StagedTable, Table, fingerprint
-from marq_assets.quality.checks import blocking_above, run_checks
-from marq_assets.sources import open_source
 from marq_assets.sources.base import Source
 from marq_assets.staging.load import SourceLoad
-from marq_assets.staging.stock import Stock, take_stock
+from marq_assets.staging.stored import StoredTable, read_stored
+from marq_assets.state.runs import REFUSED, Load, Run, RunOptions, log_load
+from marq_assets.state.schema import create_etl_schema, has_etl_schema
+from marq_assets.state.tables import TableState, read_states, stored_states, write_state
 from marq_assets.warehouses import open_warehouse
 from marq_assets.warehouses.base import Warehouse, WarehouseError
 
@@ -52,7 +52,7 @@ class Engine:
         """Waits its turn, and tells `on_wait` so. With None it raises WarehouseBusyError instead."""
         with closing(open_warehouse(project, read_only=read_only, on_wait=on_wait)) as warehouse:
             if not read_only:
-                create_ledger(warehouse)
+                create_etl_schema(warehouse)
             yield cls(project, warehouse, on_wait or _say_nothing, sources or partial(open_source, project))
 
     def states(self) -> dict[TableName, TableState]:
@@ -67,7 +67,7 @@ class Engine:
         """For a load time that the user set."""
         if moment > utc_now():
             raise ProjectError(f"--now {moment.isoformat()} is in the future. Times are UTC.")
-        for name, state in read_states(self.warehouse, names).items() if has_ledger(self.warehouse) else ():
+        for name, state in read_states(self.warehouse, names).items() if has_etl_schema(self.warehouse) else ():
             if state.loaded_at and moment <= state.loaded_at:
                 raise ProjectError(
                     f"--now {moment.isoformat()} is not after the last load of {name}, at "
@@ -89,7 +89,7 @@ class Engine:
     def load(self, table: Table, run: Run) -> TableResult:
         """Bring one table up to date, check it and export it. Expected failures are in the result."""
         loads: list[Load] = []
-        read = {name.owner for check in table.checks for name in check.reads if name.schema != LEDGER_SCHEMA}
+        read = {name.owner for check in table.checks for name in check.reads if name.schema != ETL_SCHEMA}
         read = read.union(*map(self.project.above, {table.name, *read}))
         started_at = utc_now()
         try:
@@ -138,7 +138,7 @@ class Engine:
         return TableResult(table.name, [load], error=f"{table.name}: {message}", held_back=True)
 
     def _stage(self, table: StagedTable, run: Run) -> list[Load]:
-        serving, found = self.project.sources_of(table), take_stock(self.warehouse, table)
+        serving, found = self.project.sources_of(table), read_stored(self.warehouse, table)
         strays = sorted(found.live.keys() - set(serving))
         if strays and not run.options.allow_deletes:
             raise TableError(
@@ -147,16 +147,16 @@ class Engine:
                 "rows deleted."
             )
         loads: list[Load] = []
-        stock: Stock | None = found
+        stored: StoredTable | None = found
         for name in (*strays, *serving):
             started_at = utc_now()
             try:
-                stock = stock or take_stock(self.warehouse, table)
-                load = SourceLoad(self.project, self.warehouse, table, name, run, started_at, self._on_wait, stock)
+                stored = stored or read_stored(self.warehouse, table)
+                load = SourceLoad(self.project, self.warehouse, table, name, run, started_at, self._on_wait, stored)
                 loads.append(load.retire() if name in strays else load.load(self.source(name)))
-                stock = load.stock_after
+                stored = load.stored_after
             except MarqError as error:
-                stock = None
+                stored = None
                 loads.append(self._failed(table, run, name, error, started_at))
         return loads
 

@@ -8,12 +8,12 @@ from threading import Condition, Thread
 
 from marq_assets.engine.engine import Engine
 from marq_assets.engine.results import TableResult
-from marq_assets.ledger.runs import Load, Run, RunOptions, log_load
 from marq_assets.project.names import TableName
 from marq_assets.project.project import Project, utc_now
 from marq_assets.project.secrets import scrub
 from marq_assets.project.tables import StagedTable
 from marq_assets.sources.base import Source
+from marq_assets.state.runs import Load, Run, RunOptions, log_load
 from marq_assets.warehouses import is_embedded
 
 _SIGNAL_CHECK_SECONDS = 0.5  # on Windows, Ctrl-C does not end a wait

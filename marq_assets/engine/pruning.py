@@ -2,11 +2,11 @@
 
 from datetime import datetime
 
-from marq_assets.ledger.schema import ERROR_ROWS, LOAD_LOG
+from marq_assets.state.schema import ERROR_ROWS, LOAD_LOG
 from marq_assets.warehouses.base import Warehouse
 
 
-def prune_ledger(warehouse: Warehouse, before: datetime) -> dict[str, int]:
+def prune_etl_logs(warehouse: Warehouse, before: datetime) -> dict[str, int]:
     """Rows removed, by table. Each table keeps the record of its first good load and of its last attempt."""
     old = warehouse.sql.literal(before)
     others = f"select 1 from {LOAD_LOG} as o where o.table_name = t.table_name"

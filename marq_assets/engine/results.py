@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, field
 
-from marq_assets.ledger.runs import Load
+from marq_assets.checks.results import CheckResult
 from marq_assets.project.names import TableName
 from marq_assets.project.types import Column
-from marq_assets.quality.results import CheckResult
+from marq_assets.state.runs import Load
 
 
 @dataclass(frozen=True)

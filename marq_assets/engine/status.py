@@ -1,13 +1,12 @@
-"""Each table's last load, pending work and failing checks, from the ledger alone. Nothing is written."""
+"""Each table's last load, pending work and failing checks, from the etl schema alone. Nothing is written."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
+from marq_assets.checks.results import CheckResult, read_results
+from marq_assets.checks.running import checks_of
 from marq_assets.engine.engine import Engine
-from marq_assets.ledger.runs import RunOptions
-from marq_assets.ledger.schema import LOAD_LOG
-from marq_assets.ledger.state import SourceState, TableState
 from marq_assets.modeling.inputs import Inputs
 from marq_assets.modeling.layout import stored_rows
 from marq_assets.modeling.pending import pending
@@ -16,8 +15,9 @@ from marq_assets.project.errors import TableError
 from marq_assets.project.names import TableName
 from marq_assets.project.tables import Model, StagedTable, Table
 from marq_assets.project.years import ALL_YEARS, Years
-from marq_assets.quality.checks import checks_of
-from marq_assets.quality.results import CheckResult, read_results
+from marq_assets.state.runs import RunOptions
+from marq_assets.state.schema import LOAD_LOG
+from marq_assets.state.tables import SourceState, TableState
 from marq_assets.warehouses.base import Warehouse
 
 

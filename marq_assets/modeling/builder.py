@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from marq_assets.dialects import Rendered
-from marq_assets.ledger.state import TableState
 from marq_assets.modeling.inputs import Inputs
 from marq_assets.modeling.pending import Pending
 from marq_assets.modeling.target import Target
 from marq_assets.project.tables import Model
 from marq_assets.project.types import Column
+from marq_assets.state.tables import TableState
 from marq_assets.warehouses.base import Warehouse
 from marq_assets.warehouses.syntax import Match, quoted
 

@@ -9,12 +9,12 @@ from uuid import uuid4
 import polars as pl
 import pyarrow.parquet as pq
 
-from marq_assets.ledger.state import TableState
 from marq_assets.project.errors import TableError
 from marq_assets.project.names import AUDIT_COLUMNS
 from marq_assets.project.tables import Model
 from marq_assets.project.types import TEXT, UNSCALED_NUMBER, Column, Kind, SqlType
 from marq_assets.sources.frames import polars_schema
+from marq_assets.state.tables import TableState
 from marq_assets.warehouses.base import Warehouse
 from marq_assets.warehouses.syntax import listed, quoted, relation
 

@@ -7,13 +7,13 @@ from datetime import date, datetime
 from sqlglot import exp
 
 from marq_assets.dialects import Rendered, render
-from marq_assets.ledger.state import TableState
 from marq_assets.modeling.slicing import LEAF
 from marq_assets.project.errors import TableError
-from marq_assets.project.names import HISTORY_COLUMNS, LEDGER_SCHEMA, STAGE_COLUMNS, TableName
+from marq_assets.project.names import ETL_SCHEMA, HISTORY_COLUMNS, STAGE_COLUMNS, TableName
 from marq_assets.project.project import Project
 from marq_assets.project.queries import DUCKDB, literal, name_of, table_references
 from marq_assets.project.types import Column
+from marq_assets.state.tables import TableState
 from marq_assets.warehouses.syntax import Syntax, listed, relation
 
 
@@ -48,7 +48,7 @@ class Inputs:
         return relation(self.place(name)), ["t.stage_deleteflag = 0"] if is_stage else []
 
     def rows(self, name: TableName, narrowing: str = "") -> str:
-        if name.schema == LEDGER_SCHEMA:
+        if name.schema == ETL_SCHEMA:
             return relation(name)
         table, conditions = self.stored(name)
         where = " and ".join(filter(None, (*conditions, narrowing)))
@@ -59,7 +59,7 @@ class Inputs:
         if reads_date(query):
             query = query.copy()
             query.transform(lambda node: literal(self.today) if _is_date(node) else node, copy=False)
-        names = {name for name in map(name_of, table_references(query)) if name.schema != LEDGER_SCHEMA}
+        names = {name for name in map(name_of, table_references(query)) if name.schema != ETL_SCHEMA}
         return render(
             query,
             self.sql.dialect,

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from marq_assets.ledger.state import TableState, refuse_foreign
 from marq_assets.modeling.target import REPLACED_AT
 from marq_assets.project.errors import TableError
 from marq_assets.project.names import AUDIT_COLUMNS, TableName
 from marq_assets.project.tables import Model, fingerprint
 from marq_assets.project.types import Column
 from marq_assets.project.years import ByYear
+from marq_assets.state.tables import TableState, refuse_foreign
 from marq_assets.warehouses.base import Warehouse, WarehouseError
 from marq_assets.warehouses.syntax import relation
 

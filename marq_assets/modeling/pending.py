@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
-from marq_assets.ledger.state import Consumed, TableState
 from marq_assets.modeling.inputs import Inputs
 from marq_assets.project.names import TableName
 from marq_assets.project.years import ByYear, Years
+from marq_assets.state.tables import Consumed, TableState
 
 
 @dataclass(frozen=True)

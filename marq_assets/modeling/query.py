@@ -6,7 +6,6 @@ from functools import cached_property
 from sqlglot import exp
 
 from marq_assets.dialects import Rendered
-from marq_assets.ledger.state import TableState
 from marq_assets.modeling.inputs import Inputs, reads_date
 from marq_assets.modeling.slicing import LEAF, Demand, tied_leaves
 from marq_assets.project.headers import DimensionHeader
@@ -14,6 +13,7 @@ from marq_assets.project.names import TableName
 from marq_assets.project.project import Project
 from marq_assets.project.queries import name_of, table_references
 from marq_assets.project.tables import Model, fingerprint
+from marq_assets.state.tables import TableState
 
 _LOAD_FACTS = {"stage_created", "stage_modified", "stage_deleteflag", "sys_hash_id"}
 _LOAD_FACTS |= {"psa_valid_from", "psa_valid_to", "psa_deleted_at"}

@@ -6,12 +6,12 @@ from contextlib import nullcontext
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from marq_assets.ledger.runs import SAMPLE_KEYS, count_by_year, shown_keys
 from marq_assets.project.errors import TableError
 from marq_assets.project.names import AUDIT_COLUMNS, TableName
 from marq_assets.project.tables import Model
 from marq_assets.project.types import TIMESTAMP, Column
 from marq_assets.project.years import Years
+from marq_assets.state.runs import SAMPLE_KEYS, count_by_year, shown_keys
 from marq_assets.warehouses.base import MANY_ROWS, Warehouse
 from marq_assets.warehouses.syntax import flag, listed, relation
 

@@ -3,8 +3,6 @@
 from dataclasses import replace
 from datetime import datetime
 
-from marq_assets.ledger.runs import Load, Run, count_by_year, year_column
-from marq_assets.ledger.state import TableState, read_states
 from marq_assets.modeling.builder import Builder, SliceEscapedError, Slices
 from marq_assets.modeling.dimensions import DimensionBuilder
 from marq_assets.modeling.facts import FactBuilder
@@ -19,6 +17,8 @@ from marq_assets.project.names import AUDIT_COLUMNS
 from marq_assets.project.tables import Model
 from marq_assets.project.types import Column
 from marq_assets.project.years import ALL_YEARS, ByYear
+from marq_assets.state.runs import Load, Run, count_by_year, year_column
+from marq_assets.state.tables import TableState, read_states
 from marq_assets.warehouses.base import Warehouse
 from marq_assets.warehouses.syntax import listed, quoted, relation
 

@@ -2,8 +2,6 @@
 
 from dataclasses import replace
 
-from marq_assets.ledger.runs import Load, Run
-from marq_assets.ledger.state import TableState
 from marq_assets.modeling.inputs import Inputs
 from marq_assets.modeling.layout import claim
 from marq_assets.modeling.pending import caught_up, pending
@@ -12,6 +10,8 @@ from marq_assets.project.errors import TableError
 from marq_assets.project.tables import Model, Procedure
 from marq_assets.project.types import Column
 from marq_assets.project.years import ALL_YEARS
+from marq_assets.state.runs import Load, Run
+from marq_assets.state.tables import TableState
 from marq_assets.warehouses.base import Warehouse
 
 

@@ -5,6 +5,7 @@ from fnmatch import fnmatchcase
 
 from sqlglot import exp
 
+from marq_assets.engine.connections import open_source
 from marq_assets.onboarding.draft import (
     Draft,
     Outcome,
@@ -22,7 +23,6 @@ from marq_assets.project.names import TableName
 from marq_assets.project.project import Project
 from marq_assets.project.tables import StagedTable
 from marq_assets.project.types import Column
-from marq_assets.sources import open_source
 from marq_assets.sources.base import CatalogueTable, MissingTableError, Source, SourceError
 
 

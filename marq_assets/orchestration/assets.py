@@ -7,6 +7,8 @@ from typing import Any
 import dagster as dg
 from pydantic import TypeAdapter
 
+from marq_assets.checks.results import CheckResult
+from marq_assets.checks.running import checks_of
 from marq_assets.engine import TableResult
 from marq_assets.orchestration.naming import POOL, RESULT_LABEL, key_of, source_resource, step_of
 from marq_assets.orchestration.resources import Loads
@@ -14,8 +16,6 @@ from marq_assets.project.errors import MarqError
 from marq_assets.project.project import Project
 from marq_assets.project.secrets import scrub
 from marq_assets.project.tables import StagedTable, Table
-from marq_assets.quality.checks import checks_of
-from marq_assets.quality.results import CheckResult
 
 RESULT = TypeAdapter(TableResult)
 

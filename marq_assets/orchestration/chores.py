@@ -4,14 +4,14 @@ from datetime import UTC, datetime, timedelta
 
 import dagster as dg
 
+from marq_assets.audit.verify import Verdict, repair, verify
 from marq_assets.engine import Engine
-from marq_assets.engine.pruning import prune_ledger
+from marq_assets.engine.pruning import prune_etl_logs
 from marq_assets.orchestration.naming import POOL, key_of
 from marq_assets.orchestration.selection import select
 from marq_assets.project.errors import MarqError
 from marq_assets.project.project import Project, utc_now
 from marq_assets.project.secrets import scrub
-from marq_assets.reporting.verify import Verdict, repair, verify
 
 _FINISHED = [dg.DagsterRunStatus.SUCCESS, dg.DagsterRunStatus.FAILURE, dg.DagsterRunStatus.CANCELED]
 
@@ -27,7 +27,7 @@ def prune_logs_job(project: Project) -> dg.JobDefinition:
         before = utc_now() - timedelta(days=kept)
         try:
             with Engine.open(project, on_wait=context.log.info) as engine:
-                removed = prune_ledger(engine.warehouse, before)
+                removed = prune_etl_logs(engine.warehouse, before)
         except MarqError as error:
             raise dg.Failure(str(error)) from None
         removed["Dagster's runs"] = prune_runs(project, context.instance, before)

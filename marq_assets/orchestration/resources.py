@@ -10,6 +10,7 @@ import dagster as dg
 from pydantic import Field
 
 from marq_assets.engine import RunOptions, TableResult
+from marq_assets.engine.connections import open_source
 from marq_assets.engine.loader import Loader, Watcher, beginning
 from marq_assets.orchestration.naming import FULL, VERSION_TAG, source_resource, step_of, version_of
 from marq_assets.orchestration.partitions import default_to_all_years, years_of
@@ -17,7 +18,6 @@ from marq_assets.project.errors import ProjectError
 from marq_assets.project.names import TableName
 from marq_assets.project.project import Project
 from marq_assets.project.secrets import scrub
-from marq_assets.sources import open_source
 from marq_assets.sources.base import Source
 
 NOW_TAG = "marq/now"

@@ -13,7 +13,6 @@ from pydantic import TypeAdapter, ValidationError
 from marq_assets.engine import Engine, RunOptions
 from marq_assets.engine.deletes import probes, reach
 from marq_assets.engine.status import last_attempts
-from marq_assets.ledger.runs import REFUSED
 from marq_assets.orchestration.naming import Job, key_of
 from marq_assets.orchestration.partitions import tags_of
 from marq_assets.orchestration.resources import config_of
@@ -23,6 +22,7 @@ from marq_assets.project.project import Project, utc_now
 from marq_assets.project.secrets import scrub
 from marq_assets.project.tables import StagedTable, fingerprint
 from marq_assets.staging.probe import Probe
+from marq_assets.state.runs import REFUSED
 
 _INTERVAL_SECONDS = 15 * 60
 _LAST_START_SECONDS, _LAST_ANSWER_SECONDS = 25, 50  # the daemon gives a tick 60

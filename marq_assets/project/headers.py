@@ -17,7 +17,7 @@ def _shorthand_for(field: str) -> BeforeValidator:
     return BeforeValidator(lambda value: {field: value} if isinstance(value, str) else value)
 
 
-class Check(Declaration):
+class CheckSettings(Declaration):
     sql: str
     severity: Severity = "warn"
     description: str = ""
@@ -49,7 +49,7 @@ class Header(Declaration):
     year: Name | None = None
     indexes: tuple[Names, ...] = ()
     dialect: Dialect | None = None
-    checks: dict[str, Annotated[Check, _shorthand_for("sql")]] = {}
+    checks: dict[str, Annotated[CheckSettings, _shorthand_for("sql")]] = {}
     vars: Variables = {}
 
     @field_validator("owner")
@@ -61,7 +61,7 @@ class Header(Declaration):
 
     @field_validator("checks")
     @classmethod
-    def _have_plain_names(cls, checks: dict[str, Check]) -> dict[str, Check]:
+    def _have_plain_names(cls, checks: dict[str, CheckSettings]) -> dict[str, CheckSettings]:
         for name in checks:
             if not re.fullmatch(r"[A-Za-z0-9_]{1,100}", name):
                 raise ValueError(f"name the check `{name}` with letters, digits and _ only")

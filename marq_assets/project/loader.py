@@ -10,7 +10,7 @@ from sqlglot.errors import SqlglotError
 
 from marq_assets.project.errors import ProjectError, suggestion
 from marq_assets.project.headers import StageHeader
-from marq_assets.project.names import LEDGER_SCHEMA, TableName
+from marq_assets.project.names import ETL_SCHEMA, TableName
 from marq_assets.project.project import Project
 from marq_assets.project.queries import name_of, qualified, table_references
 from marq_assets.project.settings import SETTINGS_FILE, Settings, read_settings
@@ -111,7 +111,7 @@ def _with_checks_that_can_run(
     table: Table, tables: Mapping[TableName, Table], files: Mapping[TableName, TableFile]
 ) -> Table:
     def can_run(read: frozenset[TableName]) -> bool:
-        in_project = [name for name in read if name.schema != LEDGER_SCHEMA]
+        in_project = [name for name in read if name.schema != ETL_SCHEMA]
         return _owners(in_project, files[table.name], files) <= tables.keys()
 
     return replace(table, checks=tuple(check for check in table.checks if can_run(check.reads)))

@@ -6,7 +6,7 @@ from datetime import date
 
 from marq_assets.project.types import BIGINT, NAME, SMALLINT, TIMESTAMP, Column
 
-LEDGER_SCHEMA = "etl"
+ETL_SCHEMA = "etl"
 WORK_SCHEMA = "etl_work"
 LANDING_SUFFIX = "_cdc"
 HISTORY_SUFFIX = "_psa"

@@ -9,7 +9,7 @@ from sqlglot import exp
 from marq_assets.project.declaration import declare, parse_toml, read_text
 from marq_assets.project.errors import ProjectError, suggestion
 from marq_assets.project.headers import HEADERS, FactHeader, Header, ModelHeader, ProcedureHeader, StageHeader
-from marq_assets.project.names import HISTORY_SUFFIX, LANDING_SUFFIX, LEDGER_SCHEMA, WORK_SCHEMA, TableName
+from marq_assets.project.names import ETL_SCHEMA, HISTORY_SUFFIX, LANDING_SUFFIX, WORK_SCHEMA, TableName
 from marq_assets.project.queries import (
     DUCKDB,
     column_comments,
@@ -78,7 +78,7 @@ class TableFile:
         name = TableName(self.path.parent.name.lower(), self.path.stem.lower())
         if not all(re.fullmatch(rf"[a-z0-9_]{{1,{LONGEST_NAME}}}", part) for part in (name.schema, name.table)):
             raise ProjectError(f"{self.place}: name folder and file with up to {LONGEST_NAME} letters, digits and _.")
-        if name.schema in (LEDGER_SCHEMA, WORK_SCHEMA) or name.schema.endswith((LANDING_SUFFIX, HISTORY_SUFFIX)):
+        if name.schema in (ETL_SCHEMA, WORK_SCHEMA) or name.schema.endswith((LANDING_SUFFIX, HISTORY_SUFFIX)):
             raise ProjectError(f"{self.place}: marq keeps the schema `{name.schema}` for itself. Rename the folder.")
         return name
 

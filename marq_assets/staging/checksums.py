@@ -18,7 +18,7 @@ _BUCKET = Column("bucket", BIGINT)
 
 
 @dataclass(frozen=True)
-class Comparison:
+class BucketComparison:
     dirty: Buckets
     source_rows: int
 
@@ -37,7 +37,9 @@ def bucket_count(rows: int, rows_per_bucket: int = ROWS_PER_BUCKET) -> int:
     return min(max(rows // rows_per_bucket, _FEWEST_BUCKETS), _MOST_BUCKETS)
 
 
-def compare(warehouse: Warehouse, held: str, reader: Reader, wanted: Rows, buckets: int, hashes: Hashes) -> Comparison:
+def compare(
+    warehouse: Warehouse, held: str, reader: Reader, wanted: Rows, buckets: int, hashes: Hashes
+) -> BucketComparison:
     """`held` is a SELECT of the key and row hashes that the source should have. Both sides work at once."""
     summed = warehouse.sql.cast(f"coalesce({ROW_HASH if hashes is Hashes.ROWS else KEY_HASH}, 0)", HASH_SUM)
     modulo = warehouse.sql.cast(f"sum({summed}) % {HASH_MODULUS}", BIGINT)
@@ -49,7 +51,7 @@ def compare(warehouse: Warehouse, held: str, reader: Reader, wanted: Rows, bucke
         asked = asking.submit(lambda: BucketSums(buckets, reader.sums(wanted, buckets, hashes)))
         ours = BucketSums(buckets, warehouse.batches(query, SUMS_SCHEMA))
         theirs = asked.result()
-    return Comparison(Buckets(buckets, ours.differing_from(theirs)), theirs.rows)
+    return BucketComparison(Buckets(buckets, ours.differing_from(theirs)), theirs.rows)
 
 
 def _bucket(alias: str, count: int) -> str:

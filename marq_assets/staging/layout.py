@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 
-from marq_assets.ledger.runs import year_column
-from marq_assets.ledger.state import TableState
 from marq_assets.project.errors import TableError
 from marq_assets.project.names import HISTORY_COLUMNS, STAGE_COLUMNS
 from marq_assets.project.tables import StagedTable, fingerprint
 from marq_assets.project.types import BIGINT, SMALLINT, TIMESTAMP, Column
 from marq_assets.sources.base import KEY_HASH, MATCHES, ROW_HASH
+from marq_assets.state.runs import year_column
+from marq_assets.state.tables import TableState
 from marq_assets.warehouses.base import Warehouse
 from marq_assets.warehouses.syntax import listed, relation
 

@@ -6,8 +6,6 @@ from datetime import datetime
 
 from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_after_attempt, wait_exponential
 
-from marq_assets.ledger.runs import Load, Run, count_by_year, log_load
-from marq_assets.ledger.state import Read, SourceState, Tally, write_state
 from marq_assets.project.errors import TableError
 from marq_assets.project.headers import Compare
 from marq_assets.project.project import Project
@@ -15,13 +13,15 @@ from marq_assets.project.tables import StagedTable, fingerprint
 from marq_assets.project.types import TEXT, Column
 from marq_assets.project.years import ALL_YEARS, EARLIEST, Years
 from marq_assets.sources.base import Hashes, MissingTableError, Reader, Source, SourceError, TransientError
-from marq_assets.staging.finding import Finder, Findings, Plan
-from marq_assets.staging.intake import Intake, RepeatedKeyError
+from marq_assets.staging.changes import ChangeFinder, Changes, ComparePlan
+from marq_assets.staging.copying import RepeatedKeyError, RowCopier
 from marq_assets.staging.layout import SOURCE, Layout
 from marq_assets.staging.merge import Action, Merged, fill, merge
 from marq_assets.staging.rejects import Rejects
 from marq_assets.staging.scope import Scope
-from marq_assets.staging.stock import Stock
+from marq_assets.staging.stored import StoredTable
+from marq_assets.state.runs import Load, Run, count_by_year, log_load
+from marq_assets.state.tables import Read, SourceState, Tally, write_state
 from marq_assets.warehouses.base import Warehouse
 from marq_assets.warehouses.syntax import listed, relation
 
@@ -51,12 +51,12 @@ class SourceLoad:
     run: Run
     started_at: datetime
     on_wait: Callable[[str], None]
-    stock: InitVar[Stock]
+    stored: InitVar[StoredTable]
 
-    def __post_init__(self, stock: Stock) -> None:
-        self._stock = stock
-        self.stock_after: Stock | None = None  # where the load left every row as it was
-        self._before = self._stock.state.sources.get(self.source_name, SourceState())
+    def __post_init__(self, stored: StoredTable) -> None:
+        self._stored = stored
+        self.stored_after: StoredTable | None = None  # where the load left every row as it was
+        self._before = self._stored.state.sources.get(self.source_name, SourceState())
         self._notes: list[str] = []
         self._reader: Reader | None = None
 
@@ -92,11 +92,11 @@ class SourceLoad:
 
     def retire(self) -> Load:
         """Flag every live row of a source that is no longer configured."""
-        scope = Scope(self.warehouse, Layout.stored(self.table, self._stock.state), self.source_name, ALL_YEARS)
+        scope = Scope(self.warehouse, Layout.stored(self.table, self._stored.state), self.source_name, ALL_YEARS)
         self._prepare_landing(scope.layout)
         with self.warehouse.workspace(), self.warehouse.transaction():
             keys = f"select {listed(scope.layout.key)} from {scope.stage} as s where {scope.live('s')}"
-            merged = merge(scope, self.warehouse.scratch(keys)[0], self.run.time, self._stock.state.rows, landed=0)
+            merged = merge(scope, self.warehouse.scratch(keys)[0], self.run.time, self._stored.state.rows, landed=0)
             return self._record(scope, merged, SourceState(), Load(method="retired"))
 
     def _attempt(self, source: Source, *, hashing: bool) -> Load:
@@ -106,35 +106,35 @@ class SourceLoad:
         )
 
     def _read_and_write(self, source: Source, *, hashing: bool) -> Load:
-        warehouse, table, stock = self.warehouse, self.table, self._stock
+        warehouse, table, stored = self.warehouse, self.table, self._stored
         self._reader = None
         with warehouse.workspace():
             with source.read(table) as reader:
                 self._reader = reader
-                layout = Layout.following(table, stock.state, reader.columns, empty=stock.is_empty)
+                layout = Layout.following(table, stored.state, reader.columns, empty=stored.is_empty)
                 hashes = hashes_for(table, reader) if hashing else Hashes.NONE
                 shape = shape_of(layout, reader, hashes)
                 scope = self._scope(layout, shape)
                 if scope is None:
                     return self._log(Load(method="none", message="Every year of the run is before `year_cutoff`."))
-                intake = Intake(warehouse, layout, reader, hashes, Rejects(warehouse, table, self.source_name))
+                copier = RowCopier(warehouse, layout, reader, hashes, Rejects(warehouse, table, self.source_name))
                 self._prepare_landing(layout)
-                if self.source_name not in stock.rows:
+                if self.source_name not in stored.rows:
                     with warehouse.transaction():
                         self._apply(layout)
-                        merged, offered = fill(scope, intake, self.run.time)
+                        merged, offered = fill(scope, copier, self.run.time)
                         warehouse.refresh_statistics(scope.stage)
-                        return self._finish(scope, intake, shape, Findings("first", None, offered), merged)
-                if stock.was_edited or self.run.options.full:
+                        return self._finish(scope, copier, shape, Changes("first", None, offered), merged)
+                if stored.was_edited or self.run.options.full:
                     self._remove_repeats()
-                findings = Finder(scope, intake).find(self._plan(scope, intake))
-            self._guard_deletes(findings.gone)
+                changes = ChangeFinder(scope, copier).find(self._plan(scope, copier))
+            self._guard_deletes(changes.gone)
             with warehouse.transaction():
                 self._apply(layout)
-                merged = merge(scope, findings.gone, self.run.time, stock.state.rows, intake.rows_read)
-                if intake.rows_read:
+                merged = merge(scope, changes.gone, self.run.time, stored.state.rows, copier.rows_read)
+                if copier.rows_read:
                     warehouse.empty(scope.landing)
-                return self._finish(scope, intake, shape, findings, merged)
+                return self._finish(scope, copier, shape, changes, merged)
 
     def _scope(self, layout: Layout, shape: str) -> Scope | None:
         def is_stale(years: Years) -> bool:
@@ -143,7 +143,7 @@ class SourceLoad:
             )
 
         # Stored rows have no year until the year's column is among theirs.
-        has_years = layout.year and (self._stock.is_empty or self.table.year in self._stock.state.selected)
+        has_years = layout.year and (self._stored.is_empty or self.table.year in self._stored.state.selected)
         years: Years | None = self.run.options.years if has_years else ALL_YEARS
         cutoff = self.run.options.year_cutoff or self.table.header.year_cutoff or self.project.settings.year_cutoff
         if years and has_years and self.run.options.full and cutoff and cutoff > self.project.settings.first_year:
@@ -152,8 +152,8 @@ class SourceLoad:
                 years = years.overlap(Years(cutoff))
         return Scope(self.warehouse, layout, self.source_name, years, is_stale(years)) if years else None
 
-    def _plan(self, scope: Scope, intake: Intake) -> Plan:
-        header, options, reader = self.table.header, self.run.options, intake.reader
+    def _plan(self, scope: Scope, copier: RowCopier) -> ComparePlan:
+        header, options, reader = self.table.header, self.run.options, copier.reader
         last_load = min((read.at for read in self._before.years.values(scope.years)), default=self.run.time)
         days = next(
             d for d in (options.refresh_days, header.refresh_days, self.project.settings.refresh_days) if d is not None
@@ -161,27 +161,27 @@ class SourceLoad:
         compare: Compare = header.compare
         if compare == "window" and options.find_deletes:
             compare = "keys"
-        too_few_hashes = intake.hashes is Hashes.NONE or (compare == "checksum" and intake.hashes is not Hashes.ROWS)
+        too_few_hashes = copier.hashes is Hashes.NONE or (compare == "checksum" and copier.hashes is not Hashes.ROWS)
         # Only row hashes lead back to a row that was set aside, and it must be tried again.
-        must_retry = compare != "checksum" and bool(intake.rejects.known)
+        must_retry = compare != "checksum" and bool(copier.rejects.known)
         if (
             options.full
             or scope.stale
             or not reader.can_filter
             or too_few_hashes
             or must_retry
-            or self._stock.was_edited
+            or self._stored.was_edited
         ):
             compare = "full"
         year = self.project.date_of(last_load).year
         window_year = year if year > self.project.settings.first_year else EARLIEST
-        return Plan(compare, last_load, days, window_year, self._stock.live.get(self.source_name, 0))
+        return ComparePlan(compare, last_load, days, window_year, self._stored.live.get(self.source_name, 0))
 
     def _guard_deletes(self, gone: str | None) -> None:
         share = self.table.header.max_deletes
         if not gone or self.run.options.allow_deletes or share == 1:
             return
-        deletes, live = self.warehouse.count(gone), self._stock.live[self.source_name]
+        deletes, live = self.warehouse.count(gone), self._stored.live[self.source_name]
         if deletes == live or deletes > max(_FEW_DELETES, share * live):
             cause = (
                 f"all {live:,}"
@@ -194,7 +194,7 @@ class SourceLoad:
             )
 
     def _remove_repeats(self) -> None:
-        held = Layout.stored(self.table, self._stock.state)
+        held = Layout.stored(self.table, self._stored.state)
         with self.warehouse.transaction():
             # Only an insert by hand leaves these NULL.
             self.warehouse.delete(relation(self.table.name), "stage_source is null")
@@ -209,14 +209,14 @@ class SourceLoad:
                 warehouse.empty(relation(landing))
 
     def _apply(self, layout: Layout) -> None:
-        if layout.version != self._stock.state.layout:
-            layout.apply(self.warehouse, empty=self._stock.is_empty)
+        if layout.version != self._stored.state.layout:
+            layout.apply(self.warehouse, empty=self._stored.is_empty)
 
     def _skip(self, cause: str) -> Load:
         """What reads an optional table still needs one, so it starts empty, typed by [types] or as text."""
-        state = self._stock.state
+        state = self._stored.state
         with self.warehouse.transaction():
-            if self._stock.is_empty:
+            if self._stored.is_empty:
                 types = {c.name: c.type for c in state.columns} | self.table.header.types
                 layout = Layout(self.table, tuple(Column(name, types.get(name, TEXT)) for name in self.table.selected))
                 self._apply(layout)
@@ -228,30 +228,30 @@ class SourceLoad:
             write_state(self.warehouse, self.table.name, replace(state, sources=sources, **times))  # type: ignore[arg-type]
             return self._log(Load(status="skipped", warnings=(f"Skipped, as it is optional. {cause}",)))
 
-    def _finish(self, scope: Scope, intake: Intake, shape: str, findings: Findings, merged: Merged) -> Load:
+    def _finish(self, scope: Scope, copier: RowCopier, shape: str, changes: Changes, merged: Merged) -> Load:
         self.warehouse.stop_sparing()  # indexes and the commit's checkpoint cannot spill
-        rejects = intake.rejects
+        rejects = copier.rejects
         rejects.record(self.run.time, saw_everything=scope.years.is_all)
         tally = None
-        if findings.source_rows is not None and not rejects.key_unreadable:
+        if changes.source_rows is not None and not rejects.key_unreadable:
             staged = self.warehouse.count(scope.stage, replace(scope, stale=False).stored("t"))
-            tally = Tally(findings.source_rows, staged, len(rejects.seen))
-        if scope.layout.version != self._stock.state.layout:
+            tally = Tally(changes.source_rows, staged, len(rejects.seen))
+        if scope.layout.version != self._stored.state.layout:
             scope.layout.index(self.warehouse)
         load = Load(
-            method=findings.method,
-            rows_read=intake.rows_read,
+            method=changes.method,
+            rows_read=copier.rows_read,
             rejected=len(rejects.seen),
-            warnings=(*self._notes, *intake.reader.warnings, *rejects.warnings),
+            warnings=(*self._notes, *copier.reader.warnings, *rejects.warnings),
         )
         after = SourceState(self._before.years.assign(scope.years, Read(self.run.time, shape)), tally)
         return self._record(scope, merged, after, load)
 
     def _record(self, scope: Scope, merged: Merged, after: SourceState, load: Load) -> Load:
-        layout, state, moment = scope.layout, self._stock.state, self.run.time
+        layout, state, moment = scope.layout, self._stored.state, self.run.time
         updated = merged[Action.UPDATE] + (0 if scope.stale else merged[Action.REPAIR])
         load = replace(load, inserted=merged[Action.INSERT], updated=updated, deleted=merged[Action.DELETE])
-        untraceable = bool(merged[Action.REPAIR]) or self._stock.was_edited
+        untraceable = bool(merged[Action.REPAIR]) or self._stored.was_edited
         if load.changes or untraceable or layout.version != state.layout:
             state = replace(
                 state.changed(moment, traceably=not untraceable),
@@ -269,8 +269,8 @@ class SourceLoad:
             sources=state.sources | {self.source_name: after},
         )
         write_state(self.warehouse, self.table.name, state)
-        if state.changed_at == self._stock.state.changed_at != moment:
-            self.stock_after = replace(self._stock, state=state)
+        if state.changed_at == self._stored.state.changed_at != moment:
+            self.stored_after = replace(self._stored, state=state)
         return self._log(replace(load, message=layout.drift, changes_by_year=merged.by_year))
 
     def _log(self, load: Load) -> Load:

@@ -7,13 +7,13 @@ from enum import IntEnum
 
 import polars as pl
 
-from marq_assets.ledger.runs import count_by_year
-from marq_assets.ledger.schema import DELETED_KEYS
 from marq_assets.project.types import SMALLINT
 from marq_assets.sources.base import Rows
-from marq_assets.staging.intake import Intake
+from marq_assets.staging.copying import RowCopier
 from marq_assets.staging.layout import HASH_ID, SET_ASIDE, SOURCE, SOURCE_FACTS
 from marq_assets.staging.scope import Scope
+from marq_assets.state.runs import count_by_year
+from marq_assets.state.schema import DELETED_KEYS
 from marq_assets.warehouses.base import MANY_ROWS
 from marq_assets.warehouses.syntax import listed, quoted, relation
 
@@ -36,11 +36,11 @@ class Merged:
         return self.counts.get(action, 0)
 
 
-def fill(scope: Scope, intake: Intake, moment: datetime) -> tuple[Merged, int]:
+def fill(scope: Scope, copier: RowCopier, moment: datetime) -> tuple[Merged, int]:
     """A source's first rows have nothing to be compared with, so they go straight in. Also counts those read."""
     warehouse, layout = scope.warehouse, scope.layout
     columns = [column for column in layout.staged if column in layout.selected or column not in layout.data]
-    intake.copy(
+    copier.copy(
         Rows(years=scope.years),
         scope.stage,
         columns,
@@ -49,7 +49,7 @@ def fill(scope: Scope, intake: Intake, moment: datetime) -> tuple[Merged, int]:
         stage_deleteflag=pl.col(SET_ASIDE.name),
         stage_source=pl.lit(scope.source),
     )
-    intake.refuse_repeats(f"(select {listed(layout.key)} from {scope.stage} as s where {scope.of_source('s')})")
+    copier.refuse_repeats(f"(select {listed(layout.key)} from {scope.stage} as s where {scope.of_source('s')})")
     offered = warehouse.count(scope.stage, f"{scope.of_source('t')} and {scope.wanted('t')}")
     warehouse.delete(scope.stage, f"{scope.of_source('t')} and not (t.stage_deleteflag = 0 and {scope.wanted('t')})")
     by_year = count_by_year(warehouse, scope.stage, layout.year, scope.of_source("t"))

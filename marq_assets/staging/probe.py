@@ -5,8 +5,6 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from marq_assets.ledger.runs import count_by_year
-from marq_assets.ledger.state import TableState
 from marq_assets.project.errors import TableError
 from marq_assets.project.tables import StagedTable, fingerprint
 from marq_assets.project.types import BIGINT, Column
@@ -15,11 +13,13 @@ from marq_assets.sources.base import KEY_HASH, KEY_UNREADABLE, Hashes, Reader, R
 from marq_assets.sources.frames import polars_schema
 from marq_assets.sources.hashing import row_hash
 from marq_assets.staging import checksums
-from marq_assets.staging.finding import MOST_ASKED_BY_KEY, in_delete_log
-from marq_assets.staging.intake import as_stored
+from marq_assets.staging.changes import MOST_ASKED_BY_KEY, in_delete_log
+from marq_assets.staging.copying import as_stored
 from marq_assets.staging.layout import Layout
 from marq_assets.staging.load import hashes_for, shape_of
 from marq_assets.staging.scope import Scope
+from marq_assets.state.runs import count_by_year
+from marq_assets.state.tables import TableState
 from marq_assets.warehouses.base import Warehouse
 from marq_assets.warehouses.syntax import ALWAYS, listed
 

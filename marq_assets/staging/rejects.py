@@ -5,12 +5,12 @@ from datetime import datetime
 import polars as pl
 import polars_hash as plh
 
-from marq_assets.ledger.schema import ERROR_ROWS
 from marq_assets.project.errors import TableError
 from marq_assets.project.tables import StagedTable
 from marq_assets.project.types import BIGINT, Column
 from marq_assets.sources.base import ERROR, KEY_UNREADABLE, MATCHES, RAW_KEY, RAW_ROW
 from marq_assets.sources.frames import polars_schema
+from marq_assets.state.schema import ERROR_ROWS
 from marq_assets.warehouses.base import Warehouse
 
 _FINGERPRINT = Column("fingerprint", BIGINT)

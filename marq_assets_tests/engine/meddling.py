@@ -1,6 +1,6 @@
 from contextlib import contextmanager
 
-from marq_assets.sources import open_source
+from marq_assets.engine.connections import open_source
 
 
 def meddling(site, meddle):

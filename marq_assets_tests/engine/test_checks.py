@@ -4,9 +4,9 @@ from datetime import timedelta
 
 import pytest
 
+from marq_assets.checks import running
 from marq_assets.engine import RunOptions
 from marq_assets.modeling.inputs import Inputs
-from marq_assets.quality import checks
 from marq_assets_tests.engine.meddling import meddling
 
 
@@ -50,8 +50,8 @@ def test_a_warning_or_a_check_that_cannot_run_blocks_nothing(embedded):
 
 
 def test_a_passing_check_runs_again_only_when_what_it_reads_changes(embedded, monkeypatch):
-    looks, look = [], checks._offending_rows
-    monkeypatch.setattr(checks, "_offending_rows", lambda *arguments: looks.append(1) or look(*arguments))
+    looks, look = [], running._offending_rows
+    monkeypatch.setattr(running, "_offending_rows", lambda *arguments: looks.append(1) or look(*arguments))
     site = starred(embedded, checks={"positive": "select id from st.t where val < 0"})
     site.run()
     site.run()
@@ -104,7 +104,7 @@ def test_damage_is_noticed(site, edit, check):
     with site.engine() as engine:
         table, states = engine.project.table(check.split()[0]), engine.states()
         inputs = Inputs(engine.project, engine.warehouse.sql, states, site.now.date())
-        results = checks.run_checks(engine.warehouse, table, inputs, engine.begin(RunOptions(full=True, now=site.now)))
+        results = running.run_checks(engine.warehouse, table, inputs, engine.begin(RunOptions(full=True, now=site.now)))
     assert {f"{result.table} {result.name}" for result in results if not result.passed} == {check}
 
 

@@ -17,19 +17,19 @@ RUN = """
 import os, resource, signal, sys
 from pathlib import Path
 from marq_assets.engine import Engine, RunOptions
-from marq_assets.ledger.schema import LedgerTable
+from marq_assets.state.schema import EtlTable
 from marq_assets.project.loader import load_project
 {fault}
 with Engine.open(load_project(Path(sys.argv[1]))) as engine:
     sys.exit("".join(result.error for result in engine.run(RunOptions())) or 0)
 """
 KILL = """
-append = LedgerTable.append
+append = EtlTable.append
 def dying(self, warehouse, *rows):
     if self.name.table == "load_log" and rows[0]["table_name"] == "{table}":
         os.kill(os.getpid(), signal.SIGKILL)
     append(self, warehouse, *rows)
-LedgerTable.append = dying
+EtlTable.append = dying
 """
 FULL_DISK = (
     "signal.signal(signal.SIGXFSZ, signal.SIG_IGN); resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, 200_000))"

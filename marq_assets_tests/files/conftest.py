@@ -4,9 +4,9 @@ from dataclasses import dataclass
 import polars as pl
 import pytest
 
+from marq_assets.files import FileSource
 from marq_assets.project.loader import load_project
 from marq_assets.sources.base import ERROR, KEY_UNREADABLE, RAW_KEY, Hashes, Rows, SourceError
-from marq_assets.sources.files import FileSource
 
 
 @dataclass

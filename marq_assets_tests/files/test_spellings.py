@@ -4,8 +4,8 @@ from decimal import Decimal
 
 import pytest
 
+from marq_assets.files import delimited
 from marq_assets.sources.base import SourceError
-from marq_assets.sources.files import delimited
 
 MONEY = "decimal(12,3)"
 DAY = date(2021, 3, 25)

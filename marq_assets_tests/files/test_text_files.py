@@ -7,8 +7,8 @@ from decimal import Decimal
 
 import pytest
 
+from marq_assets.files import delimited
 from marq_assets.sources.base import KEY_HASH, MATCHES, RAW_ROW, ROW_HASH, MissingTableError, TransientError
-from marq_assets.sources.files import delimited
 
 SELECT = "select id, name, hired, pay from people"
 TYPES = {"hired": "date", "pay": "decimal(8,2)"}

@@ -6,8 +6,8 @@ from pathlib import Path
 import duckdb
 import pytest
 
-from marq_assets.ledger.schema import FORMAT_VERSION
-from marq_assets.reporting.verify import verify
+from marq_assets.audit.verify import verify
+from marq_assets.state.schema import FORMAT_VERSION
 
 FIRST, SECOND = datetime(2024, 6, 1, 21), datetime(2024, 6, 2, 21)
 

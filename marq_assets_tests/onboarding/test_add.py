@@ -4,9 +4,9 @@ import polars as pl
 import psycopg
 import pytest
 
+from marq_assets.engine.connections import open_source
 from marq_assets.onboarding.proposals import is_likely_secret
 from marq_assets.project.loader import load_project
-from marq_assets.sources import open_source
 from marq_assets.sources.base import Hashes, Rows
 from marq_assets_tests.onboarding.samples import rows_of, sample
 

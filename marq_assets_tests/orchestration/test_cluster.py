@@ -10,9 +10,9 @@ import dagster as dg
 import psycopg
 import pytest
 
+from marq_assets.audit.verify import verify
 from marq_assets.demo import university
 from marq_assets.orchestration.home import open_instance
-from marq_assets.reporting.verify import verify
 from marq_assets_tests.orchestration.payroll import MARQ, free_port, listens, started, until
 from marq_assets_tests.postgres_server import skip_unless_ci
 from marq_assets_tests.shipped.sites import University

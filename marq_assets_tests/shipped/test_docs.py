@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
+from marq_assets.audit.dictionary import MARK, dictionary
 from marq_assets.cli.main import main
 from marq_assets.project.tables import Model
-from marq_assets.reporting.dictionary import MARK, dictionary
 from marq_assets_tests.shipped.naive import expected_tables, grouped
 from marq_assets_tests.shipped.sites import Shipped
 

@@ -9,8 +9,8 @@ import polars as pl
 import sqlalchemy as sa
 from sqlalchemy.dialects import mssql, oracle
 
+from marq_assets.engine.connections import open_source
 from marq_assets.project.loader import load_project
-from marq_assets.sources import open_source
 from marq_assets.sources.base import Hashes, Rows
 
 TYPES = {

@@ -7,8 +7,8 @@ import sys
 import pytest
 import sqlglot
 
+from marq_assets.engine.connections import open_source
 from marq_assets.project.errors import ProjectError
-from marq_assets.sources import open_source
 from marq_assets.sources.base import Hashes, SourceError
 from marq_assets.sources.databases.preview import source_sql
 from marq_assets_tests.sources.databases import Database, whole
@@ -22,7 +22,7 @@ def test_opening_a_source_imports_no_driver(tmp_path):
     script = """if True:
         import pathlib, sys
         from marq_assets.project.loader import load_project
-        from marq_assets.sources import open_source
+        from marq_assets.engine.connections import open_source
         print(*(open_source(load_project(pathlib.Path(root)), "hr").dialect for root in sys.argv[1:]))
         print(sorted({"oracledb", "pyodbc", "psycopg", "duckdb"} & sys.modules.keys()))"""
     assert subprocess.check_output([sys.executable, "-c", script, *roots], text=True) == "oracle tsql postgres\n[]\n"

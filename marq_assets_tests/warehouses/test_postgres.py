@@ -8,9 +8,9 @@ import psycopg
 import pytest
 
 from marq_assets.engine import Engine, RunOptions
-from marq_assets.ledger.schema import LedgerTable
 from marq_assets.project.names import TableName
 from marq_assets.project.types import TEXT, Column
+from marq_assets.state.schema import EtlTable
 from marq_assets.warehouses.base import WarehouseBusyError
 from marq_assets.warehouses.privileges import lacking_privileges
 from marq_assets_tests.harness import Site
@@ -60,8 +60,8 @@ def before_commit(monkeypatch):
             if self.name.table == "load_log":
                 call(rows[0]["table_name"])
 
-        appending = LedgerTable.append
-        monkeypatch.setattr(LedgerTable, "append", append)
+        appending = EtlTable.append
+        monkeypatch.setattr(EtlTable, "append", append)
 
     return arrange
 

@@ -8,12 +8,12 @@ import psycopg
 import pyarrow.csv
 import pytest
 
+from marq_assets.audit.diff import diff
+from marq_assets.audit.freeze import freeze
+from marq_assets.audit.verify import verify
 from marq_assets.demo import university
-from marq_assets.reporting.diff import diff
-from marq_assets.reporting.erasure import Person
-from marq_assets.reporting.forget import forget
-from marq_assets.reporting.freeze import freeze
-from marq_assets.reporting.verify import verify
+from marq_assets.privacy.forget import forget
+from marq_assets.privacy.search import Person
 from marq_assets_tests.shipped.proofs import assert_same_contents
 from marq_assets_tests.shipped.sites import FOUNDED, University
 

@@ -13,7 +13,7 @@ _PEOPLESOFT_EMPTY = {"C": "' '", "I": "0", "N": "0"}
 
 
 @dataclass(frozen=True)
-class Table:
+class SourceTable:
     name: str
     key_fields: str
     other_fields: str
@@ -38,9 +38,9 @@ class Table:
     def no_rows(self) -> pl.DataFrame:
         return pl.DataFrame(schema={column: _IN_FRAMES[kind[0]] for column, kind in self.columns.items()})
 
-    def backup(self) -> "Table":
+    def backup(self) -> "SourceTable":
         """The copy that a careful administrator keeps of rows before deleting them."""
-        return Table(f"{self.name}_bak", self.key_fields, self.other_fields)
+        return SourceTable(f"{self.name}_bak", self.key_fields, self.other_fields)
 
     def _column_definition(self, column: str) -> str:
         kind, empty = self.columns[column], self.empty(column)

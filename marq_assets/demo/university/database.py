@@ -10,11 +10,11 @@ from typing import Any
 import duckdb
 import polars as pl
 
-from marq_assets.demo.university.catalogue import Table
+from marq_assets.demo.university.catalogue import SourceTable
 from marq_assets.demo.university.world import World
 from marq_assets.project.errors import MarqError
 
-Rows = Mapping[Table, pl.DataFrame]
+Rows = Mapping[SourceTable, pl.DataFrame]
 
 
 @dataclass(frozen=True)
@@ -38,11 +38,11 @@ class Database:
     def happenings(self) -> list[Happening]:
         return [Happening(self.source, table, what, rows) for (table, what), rows in self.told.items() if rows]
 
-    def tell(self, table: Table, what: str, rows: int) -> None:
+    def tell(self, table: SourceTable, what: str, rows: int) -> None:
         self.told[table.name, what] += rows
 
     @contextmanager
-    def creating(self, tables: Sequence[Table]) -> Iterator[None]:
+    def creating(self, tables: Sequence[SourceTable]) -> Iterator[None]:
         """Makes the tables, and indexes them once they are filled."""
         self.connection.execute("create schema sysadm; use sysadm; begin")
         for table in tables:
@@ -61,10 +61,10 @@ class Database:
         rows = self.connection.execute(sql, values).fetchall()
         return rows[0][0] if rows else None
 
-    def size(self, table: Table) -> int:
+    def size(self, table: SourceTable) -> int:
         return int(self.value(f"select count(*) from {table.name}"))
 
-    def sample(self, table: Table, name: str, count: int, where: str = "true", *values: object) -> pl.DataFrame:
+    def sample(self, table: SourceTable, name: str, count: int, where: str = "true", *values: object) -> pl.DataFrame:
         """Up to `count` of the rows `t` that match, drawn by today's lot of this name."""
         if not count:
             return table.no_rows()
@@ -75,7 +75,7 @@ class Database:
             f"{self.world.seed}/{self.world.day}/{self.source}/{name}",
         )
 
-    def matching(self, table: Table, keys: pl.DataFrame) -> pl.DataFrame:
+    def matching(self, table: SourceTable, keys: pl.DataFrame) -> pl.DataFrame:
         """The rows that equal one of `keys` in all of its columns, in the order of the table's key."""
         if keys.is_empty():
             return table.no_rows()
@@ -85,7 +85,7 @@ class Database:
             order by {_listed(table.key)}"""
         )
 
-    def insert(self, table: Table, rows: pl.DataFrame) -> int:
+    def insert(self, table: SourceTable, rows: pl.DataFrame) -> int:
         """Writes those of the frame's columns that the table has. After the founding, a key in use is left as it is."""
         if rows.is_empty():
             return 0
@@ -100,7 +100,7 @@ class Database:
         for table, frame in rows.items():
             self.insert(table, frame)
 
-    def update(self, table: Table, rows: pl.DataFrame, **changes: pl.Expr) -> int:
+    def update(self, table: SourceTable, rows: pl.DataFrame, **changes: pl.Expr) -> int:
         """Sets columns outside the key, on the rows that have these keys."""
         if rows.is_empty():
             return 0
@@ -109,12 +109,12 @@ class Database:
         assignments = ", ".join(f'"{column}" = {cells[column]}' for column in changes)
         return self._write(f"update {table.name} t set {assignments} from f where {_same(table.key)}", table, changed)
 
-    def delete(self, table: Table, rows: pl.DataFrame, on: Sequence[str] = ()) -> int:
+    def delete(self, table: SourceTable, rows: pl.DataFrame, on: Sequence[str] = ()) -> int:
         if rows.is_empty():
             return 0
         return self._write(f"delete from {table.name} t using f where {_same(on or table.key)}", table, rows)
 
-    def _write(self, sql: str, table: Table, rows: pl.DataFrame) -> int:
+    def _write(self, sql: str, table: SourceTable, rows: pl.DataFrame) -> int:
         self._offer(rows.select(column for column in rows.columns if column in table.columns))
         return int(self.value(sql))
 
@@ -122,7 +122,7 @@ class Database:
         self.connection.register("f", rows.rechunk().to_arrow())
 
 
-def _cells(table: Table, rows: pl.DataFrame) -> dict[str, str]:
+def _cells(table: SourceTable, rows: pl.DataFrame) -> dict[str, str]:
     return {
         column.name: f'coalesce(f."{column.name}", {table.empty(column.name)})'
         if column.has_nulls()

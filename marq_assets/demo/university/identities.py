@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from marq_assets.demo.university import people
-from marq_assets.demo.university.catalogue import Table
+from marq_assets.demo.university.catalogue import SourceTable
 from marq_assets.demo.university.database import Database
 from marq_assets.demo.university.people import ADDRESS, NAMES, PERSON
 
@@ -13,7 +13,7 @@ from marq_assets.demo.university.people import ADDRESS, NAMES, PERSON
 _NOT_THE_NEWEST = "emplid < (select max(emplid) from ps_person where emplid < 'A')"
 
 
-def play(database: Database, tables: Sequence[Table], *, may_change_id: str, may_be_mistaken: str) -> None:
+def play(database: Database, tables: Sequence[SourceTable], *, may_change_id: str, may_be_mistaken: str) -> None:
     """The two conditions say whom, of the rows `t` of ps_person, the ID Change and ID Delete processes may pick."""
     world = database.world
     personal = [table for table in tables if "emplid" in table.columns]
@@ -28,7 +28,7 @@ def play(database: Database, tables: Sequence[Table], *, may_change_id: str, may
     _rename_and_move(database)
 
 
-def _change_id(database: Database, tables: Sequence[Table], old: str) -> None:
+def _change_id(database: Database, tables: Sequence[SourceTable], old: str) -> None:
     new = f"K{database.world.day:%y%m%d}"
     if database.value("select count(*) from ps_person where emplid = ?", new):
         return

@@ -5,14 +5,14 @@ from string import ascii_lowercase, ascii_uppercase, digits
 
 import polars as pl
 
-from marq_assets.demo.university.catalogue import Table
+from marq_assets.demo.university.catalogue import SourceTable
 from marq_assets.demo.university.database import Database, Rows
 from marq_assets.demo.university.dice import days, either, nth, padded
 from marq_assets.demo.university.hcm.entities import Entity, entities
 from marq_assets.demo.university.people import codes
 from marq_assets.demo.university.world import DAY, ROTA, World, payroll_start
 
-POSTING = Table(
+POSTING = SourceTable(
     "fact_gl_transaction_bi",
     "objid C18",
     """objversion C14 company C20 voucher_type C3 accounting_year I voucher_no N10,0 row_no I voucher_date TS
@@ -20,16 +20,16 @@ POSTING = Table(
     text C200 trans_code C100 userid C30 entry_date TS""",
     nullable=True,
 )
-ACCOUNT = Table(
+ACCOUNT = SourceTable(
     "dim_account_bi",
     "company C20 code C10",
     "description C100 account_group C20 account_group_desc C100 account_type C20 account_type_desc C100",
     nullable=True,
 )
-COST_CENTRE = Table(
+COST_CENTRE = SourceTable(
     "dim_code_b_bi", "company C20 code C10", "description C100 valid_from TS valid_until TS", nullable=True
 )
-COMPANY = Table("dim_company_bi", "code C20", "id C20 name C100", nullable=True)
+COMPANY = SourceTable("dim_company_bi", "code C20", "id C20 name C100", nullable=True)
 TABLES = (POSTING, ACCOUNT, COST_CENTRE, COMPANY)
 
 _ACCOUNTS = codes(

@@ -5,31 +5,31 @@ from datetime import date
 
 import polars as pl
 
-from marq_assets.demo.university.catalogue import Table
+from marq_assets.demo.university.catalogue import SourceTable
 from marq_assets.demo.university.database import Rows
 from marq_assets.demo.university.dice import Dice, days, either, padded
 
-PERSON = Table(
+PERSON = SourceTable(
     "ps_person",
     "emplid C11",
     "birthdate D birthplace C30 birthcountry C3 birthstate C6 dt_of_death D last_child_upddtm TS",
 )
-NAMES = Table(
+NAMES = SourceTable(
     "ps_names",
     "emplid C11 name_type C3 effdt D",
     "eff_status C1 name C50 name_display C50 first_name C30 middle_name C30 last_name C30 lastupddttm TS",
 )
-EMAIL = Table("ps_email_addresses", "emplid C11 e_addr_type C4", "email_addr C70 pref_email_flag C1")
-PERSONAL = Table(
+EMAIL = SourceTable("ps_email_addresses", "emplid C11 e_addr_type C4", "email_addr C70 pref_email_flag C1")
+PERSONAL = SourceTable(
     "ps_pers_data_effdt", "emplid C11 effdt D", "sex C1 mar_status C1 highest_educ_lvl C2 ft_student C1 lastupddttm TS"
 )
-ADDRESS = Table(
+ADDRESS = SourceTable(
     "ps_addresses",
     "emplid C11 address_type C4 effdt D",
     """eff_status C1 country C3 address1 C55 address2 C55 address3 C55 address4 C55 city C30 county C30 state C6
     postal C12 lastupddttm TS""",
 )
-XLAT = Table(
+XLAT = SourceTable(
     "psxlatitem",
     "fieldname C18 fieldvalue C4 effdt D",
     "eff_status C1 xlatlongname C30 xlatshortname C10 lastupddttm TS",

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from marq_assets.engine import refuse_unportable
-from marq_assets.onboarding.doctor.findings import Finding, warning
+from marq_assets.onboarding.doctor.diagnosis import Diagnosis, warning
 from marq_assets.onboarding.doctor.source import examine_source
 from marq_assets.onboarding.doctor.warehouse import WarehouseExamination
 from marq_assets.project.errors import ProjectError
@@ -14,7 +14,7 @@ from marq_assets.project.settings import SETTINGS_FILE, read_settings
 from marq_assets.project.table_file import TableFile
 
 
-def examine(root: Path, named: Sequence[str], *, count_keys: bool) -> Iterator[Finding]:
+def examine(root: Path, named: Sequence[str], *, count_keys: bool) -> Iterator[Diagnosis]:
     """Of the named tables, or of all."""
     project = _loaded(root)
     tables = [project.table(name) for name in named] or list(project.tables.values())
@@ -42,7 +42,7 @@ def _loaded(root: Path) -> Project:
     raise ProjectError("\n".join(dict.fromkeys(faults)))
 
 
-def _left_out(project: Project) -> Iterator[Finding]:
+def _left_out(project: Project) -> Iterator[Diagnosis]:
     if not project.settings.sources:
         yield warning(SETTINGS_FILE, "There is no source. Add a [sources.NAME] section with its `url` or `path`.")
     for system, tables in project.unserved.items():

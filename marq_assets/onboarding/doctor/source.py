@@ -7,17 +7,17 @@ from functools import cache
 from sqlglot import exp
 from sqlglot.optimizer.scope import traverse_scope
 
-from marq_assets.ledger.state import TableState
-from marq_assets.onboarding.doctor.findings import Finding, ok, problem, warning
+from marq_assets.engine.connections import open_source
+from marq_assets.onboarding.doctor.diagnosis import Diagnosis, ok, problem, warning
 from marq_assets.onboarding.probes import only_table, repeated_key, written_name
 from marq_assets.project.errors import MarqError, suggestion
 from marq_assets.project.names import TableName
 from marq_assets.project.project import Project
 from marq_assets.project.queries import DUCKDB
 from marq_assets.project.tables import StagedTable
-from marq_assets.sources import open_source
 from marq_assets.sources.base import Hashes, MissingTableError, Rows, Source, SourceError
 from marq_assets.staging.layout import Layout
+from marq_assets.state.tables import TableState
 
 
 def examine_source(
@@ -27,7 +27,7 @@ def examine_source(
     states: Mapping[TableName, TableState],
     *,
     count_keys: bool,
-) -> Iterator[Finding]:
+) -> Iterator[Diagnosis]:
     subject = f"source {name}"
     try:
         source = open_source(project, name)
@@ -49,8 +49,8 @@ class _TableExamination:
         self._subject = f"{table.name} at {source.name}"
         self._catalogue = cache(source.catalogue)
 
-    def findings(self, count_keys: bool) -> list[Finding]:
-        found: list[Finding] = []
+    def findings(self, count_keys: bool) -> list[Diagnosis]:
+        found: list[Diagnosis] = []
         try:
             found += self._trial_read()
             found += self._repeated_key() if count_keys else ()
@@ -68,7 +68,7 @@ class _TableExamination:
     def _cure_for_a_missing_table(self) -> str:
         return f"If your site does not have it, put optional = true in the header of {self._table.file}."
 
-    def _trial_read(self) -> Iterator[Finding]:
+    def _trial_read(self) -> Iterator[Diagnosis]:
         table, state = self._table, self._state
         refusal: SourceError | None = None
         with self._source.read(table) as reader:
@@ -93,7 +93,7 @@ class _TableExamination:
                 f'Leave that column out of {table.file}, or set compare = "keys".',
             )
 
-    def _repeated_key(self) -> Iterator[Finding]:
+    def _repeated_key(self) -> Iterator[Diagnosis]:
         table = self._table
         if repeated := repeated_key(self._source, table, table.key):
             cure = f"Add the column that tells them apart to `key` in {table.file}."
@@ -102,7 +102,7 @@ class _TableExamination:
             else:
                 yield problem(self._subject, f"The key is not unique: {repeated}. {cure}")
 
-    def _unindexed_stamps(self) -> Iterator[Finding]:
+    def _unindexed_stamps(self) -> Iterator[Diagnosis]:
         table, stored = self._table, only_table(self._table.query)
         if not stored or table.header.compare == "full" or self._source.dialect in (None, DUCKDB):
             return  # files and DuckDB find a range of times without an index
@@ -117,7 +117,7 @@ class _TableExamination:
                             f"large, ask for: create index {stored.name}_stamp on {stored.name} ({stamp.name})",
                         )
 
-    def _missing_columns(self) -> Iterator[Finding]:
+    def _missing_columns(self) -> Iterator[Diagnosis]:
         """All of them, with their lines, where the source's own message names only the first."""
         told = set()
         for scope in traverse_scope(self._table.query):

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 
 from marq_assets.engine import Engine
-from marq_assets.ledger.state import TableState
-from marq_assets.onboarding.doctor.findings import Finding, ok, problem, warning
+from marq_assets.onboarding.doctor.diagnosis import Diagnosis, ok, problem, warning
 from marq_assets.project.errors import MarqError
-from marq_assets.project.names import LEDGER_SCHEMA, TableName
+from marq_assets.project.names import ETL_SCHEMA, TableName
 from marq_assets.project.project import Project
 from marq_assets.project.tables import Procedure, StagedTable, Table
+from marq_assets.state.tables import TableState
 from marq_assets.warehouses.base import WarehouseBusyError
 from marq_assets.warehouses.privileges import blocks_readers, lacking_privileges
 
@@ -20,7 +20,7 @@ class WarehouseExamination:
         self._project = project
         self.states: dict[TableName, TableState] = {}
 
-    def findings(self, tables: Sequence[Table]) -> Iterator[Finding]:
+    def findings(self, tables: Sequence[Table]) -> Iterator[Diagnosis]:
         stored = [table for table in tables if not isinstance(table, Procedure)]
         try:
             with Engine.open(self._project, read_only=True, on_wait=None) as engine:
@@ -45,10 +45,10 @@ class WarehouseExamination:
 def _schemas(tables: Sequence[Table]) -> list[str]:
     staged = [table.name for table in tables if isinstance(table, StagedTable)]
     names = [*(table.name for table in tables), *(x for name in staged for x in (name.landing, name.history))]
-    return sorted({LEDGER_SCHEMA, *(name.schema for name in names)})
+    return sorted({ETL_SCHEMA, *(name.schema for name in names)})
 
 
-def _not_ours(table: Table) -> Finding:
+def _not_ours(table: Table) -> Diagnosis:
     staged = isinstance(table, StagedTable)
     cure = f"Take it over with `marq adopt {table.name}`" if staged else "Rename it in the warehouse"
     cause = "The warehouse has a table of this name that marq did not create."

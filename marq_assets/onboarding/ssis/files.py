@@ -58,12 +58,12 @@ class File:
 
 
 @dataclass(frozen=True)
-class Inputs:
+class GivenFiles:
     packages: list[Path]  # and archives
     scripts: list[File]
 
 
-def find_inputs(paths: Sequence[Path]) -> Inputs:
+def find_inputs(paths: Sequence[Path]) -> GivenFiles:
     found: dict[Path, Path] = {}
     for path in paths:
         if not path.exists():
@@ -75,7 +75,7 @@ def find_inputs(paths: Sequence[Path]) -> Inputs:
     packages = [path for path in found.values() if _suffix(path) in (_PACKAGE, _ARCHIVE)]
     if not packages:
         raise ProjectError(f"There is no {_PACKAGE} or {_ARCHIVE} file in {', '.join(map(str, paths))}.")
-    return Inputs(packages, [_on_disk(path) for path in found.values() if _suffix(path) == _SCRIPT])
+    return GivenFiles(packages, [_on_disk(path) for path in found.values() if _suffix(path) == _SCRIPT])
 
 
 def packages_in(path: Path) -> Iterator[File]:

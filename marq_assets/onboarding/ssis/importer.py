@@ -16,7 +16,7 @@ from marq_assets.onboarding.ssis.expressions import UNKNOWN, Evaluation
 from marq_assets.onboarding.ssis.files import File, UnreadableError, find_inputs, packages_in
 from marq_assets.onboarding.ssis.flows import Component, Flow, Route
 from marq_assets.onboarding.ssis.merges import merge_keys
-from marq_assets.onboarding.ssis.origin import Origin
+from marq_assets.onboarding.ssis.origin import PackageSource
 from marq_assets.onboarding.ssis.package import Package, Task
 from marq_assets.onboarding.ssis.query import PackageQuery
 from marq_assets.project.errors import MarqError, ProjectError
@@ -47,7 +47,7 @@ class PackageReport:
 class Importer:
     def __init__(self, project: Project, system: str) -> None:
         self._project = project
-        self.origin = Origin(project, system)
+        self.origin = PackageSource(project, system)
         self._merges: dict[TableName, Candidate] = {}
         self._imported_from: dict[TableName, str] = {}
 

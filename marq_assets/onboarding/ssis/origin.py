@@ -6,6 +6,7 @@ from functools import cached_property
 
 from sqlglot import exp
 
+from marq_assets.engine.connections import open_source
 from marq_assets.onboarding.draft import Draft, identifier
 from marq_assets.onboarding.keys import Candidate, KeyFinder
 from marq_assets.onboarding.probes import only_table, written_name
@@ -13,13 +14,12 @@ from marq_assets.onboarding.ssis.query import PackageQuery
 from marq_assets.project.errors import MarqError
 from marq_assets.project.project import Project
 from marq_assets.project.tables import StagedTable
-from marq_assets.sources import open_source
 from marq_assets.sources.base import CatalogueTable, Source
 
 _LIKELY_DIALECTS = ("oracle", "tsql", "postgres")
 
 
-class Origin:
+class PackageSource:
     def __init__(self, project: Project, system: str) -> None:
         sources = project.settings.sources
         self.system = system.lower()

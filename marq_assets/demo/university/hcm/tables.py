@@ -1,9 +1,9 @@
 """The HCM tables."""
 
 from marq_assets.demo.university import people
-from marq_assets.demo.university.catalogue import DESCRIBED, Table
+from marq_assets.demo.university.catalogue import DESCRIBED, SourceTable
 
-JOB = Table(
+JOB = SourceTable(
     "ps_job",
     "emplid C11 empl_rcd I effdt D effseq I",
     """action C3 action_reason C3 action_dt D per_org C3 hr_status C1 empl_status C1 job_indicator C1 poi_type C5
@@ -16,45 +16,45 @@ JOB = Table(
     lastupdoprid C30 lastupddttm TS""",
 )
 JOB_BACKUP = JOB.backup()
-ASSIGNMENT = Table(
+ASSIGNMENT = SourceTable(
     "ps_per_org_asgn",
     "emplid C11 empl_rcd I",
     """per_org C3 org_instance_ern I benefit_rcd_nbr I service_dt D cmpny_seniority_dt D business_title C30
     last_child_upddtm TS""",
 )
-INSTANCE = Table(
+INSTANCE = SourceTable(
     "ps_per_org_inst", "emplid C11 org_instance_ern I", "per_org C3 poi_type C5 orig_hire_dt D org_inst_srv_dt D"
 )
-DEPARTMENT = Table(
+DEPARTMENT = SourceTable(
     "ps_dept_tbl",
     "setid C5 deptid C10 effdt D",
     f"{DESCRIBED} company C3 setid_location C5 location C10 manager_id C11 manager_posn C8 lastupddttm TS",
 )
-JOBCODE = Table(
+JOBCODE = SourceTable(
     "ps_jobcode_tbl",
     "setid C5 jobcode C6 effdt D",
     f"""{DESCRIBED} job_family C6 job_function C3 sal_admin_plan C4 grade C3 manager_level C2 flsa_status C1
     std_hours N6,2 lastupddttm TS""",
 )
-POSITION = Table(
+POSITION = SourceTable(
     "ps_position_data",
     "position_nbr C8 effdt D",
     f"""{DESCRIBED} business_unit C5 deptid C10 jobcode C6 location C10 company C3 reports_to C8 posn_status C1
     max_head_count I fte N7,6 lastupddttm TS""",
 )
-LOCATION = Table(
+LOCATION = SourceTable(
     "ps_location_tbl",
     "setid C5 location C10 effdt D",
     f"{DESCRIBED} building C10 address1 C55 city C30 state C6 postal C12 country C3 lastupddttm TS",
 )
-COMPANY = Table("ps_company_tbl", "company C3 effdt D", f"{DESCRIBED} country C3 city C30 state C6")
-ACTION = Table(
+COMPANY = SourceTable("ps_company_tbl", "company C3 effdt D", f"{DESCRIBED} country C3 city C30 state C6")
+ACTION = SourceTable(
     "ps_action_tbl", "action C3 effdt D", "eff_status C1 action_descr C50 action_descrshort C10 lastupddttm TS"
 )
-REASON = Table(
+REASON = SourceTable(
     "ps_actn_reason_tbl", "action C3 action_reason C3 effdt D", f"{DESCRIBED} hr_action_type C1 lastupddttm TS"
 )
-SET_CONTROL = Table("ps_set_cntrl_rec", "setcntrlvalue C20 recname C15", "setid C5")
+SET_CONTROL = SourceTable("ps_set_cntrl_rec", "setcntrlvalue C20 recname C15", "setid C5")
 
 TABLES = (
     *people.TABLES,

@@ -1,0 +1,1 @@
+"""Answers questions about the warehouse, and changes no live table."""

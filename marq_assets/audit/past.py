@@ -1,0 +1,31 @@
+"""Staged tables and their histories as marq knew them at a time."""
+
+from datetime import datetime
+
+from marq_assets.project.names import TableName
+from marq_assets.project.types import BIGINT, SMALLINT
+from marq_assets.staging.layout import SOURCE
+from marq_assets.state.tables import TableState
+from marq_assets.warehouses.syntax import Match, Syntax, listed, relation
+
+
+def known_at(sql: Syntax, name: TableName, state: TableState, moment: datetime) -> str:
+    """A relation that stands in for a staged table's live rows, or for its history. A load at `moment` counts."""
+    then = sql.literal(moment)
+    if name.is_history:
+        ends = (
+            f"case when psa_valid_to <= {then} then {end} end as {end}" for end in ("psa_valid_to", "psa_deleted_at")
+        )
+        return (
+            f"(select stage_source, psa_valid_from, {', '.join(ends)}, {listed(state.columns)} "
+            f"from {relation(name)} where psa_valid_from <= {then})"
+        )
+    key = [*map(state.column, state.key), SOURCE]
+    return (
+        f"(select {listed(state.columns)}, stage_created, stage_modified, stage_deleteflag, stage_source, sys_hash_id "
+        f"from {relation(name)} where stage_deleteflag = 0 and stage_modified <= {then} union all "
+        f"select {listed(state.columns, 'c')}, s.stage_created, c.psa_valid_from, {sql.literal(0, SMALLINT)}, "
+        f"c.stage_source, {sql.literal(None, BIGINT)} from {relation(name.closed_versions)} as c "
+        f"left join {relation(name)} as s on {Match(sql, key, state.key).on('c', 's')} "
+        f"where c.psa_valid_from <= {then} and c.psa_valid_to > {then})"
+    )

@@ -1,0 +1,70 @@
+"""The SQL that a load would run, worked out with no server."""
+
+from collections.abc import Mapping
+
+from sqlalchemy import URL
+
+from marq_assets.modeling.inputs import Inputs
+from marq_assets.modeling.query import ModelQuery
+from marq_assets.project.errors import ProjectError
+from marq_assets.project.names import AUDIT_COLUMNS, HISTORY_COLUMNS, STAGE_COLUMNS, TableName
+from marq_assets.project.project import Project, utc_now
+from marq_assets.project.tables import Model, StagedTable, Table
+from marq_assets.project.types import Column, SqlType
+from marq_assets.sources.databases.engines import engine_for
+from marq_assets.sources.databases.preview import source_sql
+from marq_assets.state.tables import TableState
+from marq_assets.warehouses import DIALECTS, syntax_for, warehouse_dialect
+
+_UNKNOWN = SqlType.native("unknown")
+_BOOKKEEPING = {column.name: column.type for column in (*STAGE_COLUMNS, *HISTORY_COLUMNS, *AUDIT_COLUMNS)}
+
+
+class _Declared(Inputs):
+    """Tables as their files declare them, where the warehouse does not say."""
+
+    def state(self, name: TableName) -> TableState:
+        if (known := self.states.get(name.owner)) and known.changed_at:
+            return known
+        table = self.project.tables[name.owner]
+        types = _BOOKKEEPING | (table.header.types if isinstance(table, StagedTable) else {})
+        columns = tuple(Column(column, types.get(column, _UNKNOWN)) for column in table.columns)
+        return TableState(table.kind, table.key, columns, table.selected)
+
+
+def render(
+    project: Project, table: Table, dialect: str | None = None, states: Mapping[TableName, TableState] = {}
+) -> dict[str, str]:
+    """Statements by what they do: a staged table's for its sources, a model's for the warehouse."""
+    dialect = dialect and DIALECTS.get(dialect.lower(), dialect.lower())
+    if isinstance(table, StagedTable):
+        return _staged(project, table, dialect)
+    if not isinstance(table, Model):
+        return {"The procedure, sent as written": table.sql}
+    if dialect and dialect not in DIALECTS.values():
+        raise ProjectError("A model runs in the warehouse. Give --dialect as one of: duckdb, postgres, tsql.")
+    inputs = _Declared(project, syntax_for(dialect or warehouse_dialect(project)), states, project.date_of(utc_now()))
+    try:
+        rows = ModelQuery(table, inputs).render()
+    except ProjectError as error:
+        raise ProjectError(f"{table.file}: {error}") from None
+    then = f", which the load then joins to {', '.join(sorted({x.dimension for x in table.lookups.values()}))}"
+    return {f"The model's SELECT{then if table.lookups else ''}": rows.sql}
+
+
+def _staged(project: Project, table: StagedTable, dialect: str | None) -> dict[str, str]:
+    statements = {}
+    for name in project.sources_of(table):
+        source = project.settings.sources[name]
+        if not source.url and not dialect:
+            statements[f"{name}: The table's SELECT, run by DuckDB over the files"] = table.sql
+            continue
+        spoken = dialect or _dialect_of(project, source.url or "")
+        statements |= {f"{name}: {title}": sql for title, sql in source_sql(table, spoken, source.schema_name).items()}
+    return statements
+
+
+def _dialect_of(project: Project, url: str) -> str:
+    """Needs no password to be set."""
+    scheme = project.environment.expand(url.partition("://")[0]).partition("://")[0]
+    return engine_for(URL.create(scheme)).spelling.dialect

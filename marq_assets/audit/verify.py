@@ -1,0 +1,214 @@
+"""Holds each table to its source or its SELECT, by value. Trusts no hash or cursor, and writes only scratch tables."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from marq_assets.audit.comparison import Comparer, Comparison
+from marq_assets.engine import Engine
+from marq_assets.modeling.dimensions import DimensionBuilder
+from marq_assets.modeling.facts import FactBuilder
+from marq_assets.modeling.inputs import Inputs
+from marq_assets.modeling.query import ModelQuery
+from marq_assets.modeling.target import Target, refuse_repeats
+from marq_assets.modeling.update import builder_for
+from marq_assets.project.errors import MarqError, TableError
+from marq_assets.project.names import AUDIT_COLUMNS, UNKNOWN_MEMBER, TableName
+from marq_assets.project.project import Project
+from marq_assets.project.tables import Model, StagedTable, Table
+from marq_assets.project.types import Column
+from marq_assets.project.years import ALL_YEARS
+from marq_assets.sources.base import MATCHES, Hashes, MissingTableError, Rows
+from marq_assets.staging.copying import RowCopier
+from marq_assets.staging.layout import SET_ASIDE, SOURCE, Layout
+from marq_assets.staging.rejects import Rejects
+from marq_assets.state.tables import TableState
+from marq_assets.warehouses.syntax import listed, quoted, relation
+
+SAMPLES = 50
+_MARKS = (MATCHES, SET_ASIDE.name)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    table: TableName
+    against: str  # a source's name, "its SELECT", or "its history"
+    comparison: Comparison = field(default_factory=Comparison)
+    problem: str = ""  # what is wrong beyond rows, or kept them from being compared; with its cure
+    note: str = ""  # what was left out, as agreed
+
+    @property
+    def ok(self) -> bool:
+        return not self.problem and not self.comparison.differences
+
+
+def verify(engine: Engine, names: Iterable[TableName] | None = None, samples: int = SAMPLES) -> Iterator[Verdict]:
+    """In load order: one verdict for each source of a staged table, and one for a model. The engine may be read-only.
+
+    A model is recomputed from its inputs as they are stored, so a fault shows in the table where it starts.
+    """
+    project, warehouse = engine.project, engine.warehouse
+    chosen = set(project.tables if names is None else names)
+    for name, table in project.tables.items():
+        if name in chosen and table.kind != "procedure":
+            with warehouse.locked([], [name, *project.above(name)]), warehouse.workspace():
+                verdicts = list(_Verifier(engine, table, samples).verdicts())
+            yield from verdicts
+
+
+def repair(project: Project, verdicts: Iterable[Verdict]) -> str:
+    """The command that mends the rows that differ; empty if none do."""
+    tables = [project.tables[name] for name in dict.fromkeys(v.table for v in verdicts if not v.ok)]
+    starts = [t.name for t in tables if project.above(t.name).isdisjoint(other.name for other in tables)]
+    cut = any(
+        isinstance(t, StagedTable) and t.year and (t.header.year_cutoff or project.settings.year_cutoff) for t in tables
+    )
+    options = [f"--year-cutoff {project.settings.first_year}"] if cut else []
+    options += [f'--select "{name}*"' for name in starts]  # what is downstream must follow, and be re-keyed
+    return f"marq run --full {' '.join(options)}" if tables else ""
+
+
+class _Verifier:
+    def __init__(self, engine: Engine, table: Table, samples: int) -> None:
+        self._engine, self._warehouse, self._table, self._samples = engine, engine.warehouse, table, samples
+        self._states = engine.states()
+        self._stored = relation(table.name)
+
+    def verdicts(self) -> Iterator[Verdict]:
+        table, state = self._table, self._states.get(self._table.name)
+        against = "its SELECT" if isinstance(table, Model) else "its sources"
+        try:
+            if not state or not state.changed_at:
+                raise TableError("It has never been loaded.")
+            if not self._warehouse.kind_of(table.name):
+                raise TableError("Someone has dropped it.")
+            if state.kind != table.kind or set(state.key) != set(table.key):
+                raise TableError(f"Its kind or key in {table.file} has changed since it was loaded.")
+            if isinstance(table, StagedTable):
+                yield from self._staged(table, state)
+            elif isinstance(table, Model):
+                yield self._model(table, state)
+        except MarqError as error:
+            yield Verdict(table.name, against, problem=str(error))
+
+    def _staged(self, table: StagedTable, state: TableState) -> Iterator[Verdict]:
+        warehouse, serving = self._warehouse, self._engine.project.sources_of(table)
+        for source in serving:
+            try:
+                with warehouse.workspace():
+                    yield self._against_source(table, state, source)
+            except MarqError as error:
+                yield Verdict(table.name, source, problem=f"It could not be compared. {error}")
+        key = [*map(state.column, table.key), SOURCE]
+        known = ", ".join(map(warehouse.sql.text, serving))
+        stray = f"stage_source is null or (stage_deleteflag = 0 and stage_source not in ({known}))"
+        keys = f"select {listed(key)} from {self._stored} as t"
+        if warehouse.count(self._stored, stray):
+            found = self._comparer(key, key).compare(f"({keys} where 1 = 0)", f"({keys} where {stray})")
+            problem = "It has rows of no source in marq.toml. Add --allow-deletes to the repair to flag them deleted."
+            yield Verdict(table.name, "other sources", found, problem)
+        if not (history := self._against_history(table, state, key)).ok:
+            yield history
+
+    def _against_source(self, table: StagedTable, state: TableState, source: str) -> Verdict:
+        try:
+            verdict = self._read_and_compare(table, state, source, Rows())
+            if table.where and verdict.comparison.extra:  # they may only have stopped matching
+                return self._read_and_compare(table, state, source, Rows(matching=False))
+            return verdict
+        except MissingTableError:
+            if not table.header.optional:
+                raise
+            return Verdict(table.name, source, note="Skipped: it is optional, and the source does not have it.")
+
+    def _read_and_compare(self, table: StagedTable, state: TableState, source: str, wanted: Rows) -> Verdict:
+        warehouse = self._warehouse
+        with self._engine.source(source).read(table) as reader:
+            layout = Layout.following(table, state, reader.columns, empty=False)
+            if added := [name for name in table.selected if name not in state.selected]:
+                raise TableError(f"`{added[0]}` was added to {table.file} after its last load.")
+            landed = [column for column in layout.landed if column in layout.selected or column.name in _MARKS]
+            read, rejects = warehouse.scratch_of(landed, []), Rejects(warehouse, table, source)
+            copier = RowCopier(warehouse, layout, reader, Hashes.NONE, rejects)
+            copier.copy(wanted, read, landed)
+        warehouse.refresh_statistics(read)
+        copier.refuse_repeats(read)
+        key, live = (
+            warehouse.match(read, layout.key),
+            f"stage_source = {warehouse.sql.text(source)} and coalesce(stage_deleteflag, 0) = 0",
+        )
+
+        def in_read(condition: str) -> str:
+            return key.found_in(f"(select {listed(layout.key)} from {read} as r where {condition})", "t")
+
+        # The promise leaves out rows set aside, and those that `where` matches neither now nor when last read.
+        found = [live, *([f"not {in_read(f'{SET_ASIDE.name} = 1')}"] if rejects.seen else [])]
+        found += [f"(coalesce({MATCHES}, 1) = 1 or {in_read(f'{MATCHES} = 1')})"] if table.where else []
+        found += [in_read("1 = 1")] if rejects.key_unreadable else []
+        held = f"(select {listed(layout.selected)} from {self._stored} as t where {' and '.join(found)})"
+        given = f"select {listed(layout.selected)} from {read} as t where {SET_ASIDE.name} = 0"
+        expected = f"{given} and {MATCHES} = 1"
+        expected += f" union all {given} and {MATCHES} <> 1 and {key.found_in(held, 't')}" if table.where else ""
+        comparison = self._comparer(layout.selected, layout.key).compare(f"({expected})", held)
+        notes = [f"{len(rejects.seen):,} bad row(s) at the source are set aside."] if rejects.seen else []
+        notes += ["A row's key cannot be read, so extra rows cannot be told."] if rejects.key_unreadable else []
+        return Verdict(table.name, source, comparison, note=" ".join(notes))
+
+    def _against_history(self, table: StagedTable, state: TableState, key: Sequence[Column]) -> Verdict:
+        name, columns = table.name, [*map(state.column, state.selected), SOURCE]
+        if not (self._warehouse.kind_of(name.history) and self._warehouse.kind_of(name.closed_versions)):
+            return Verdict(name, "its history", problem=f"Someone has dropped {name.history}, or the table behind it.")
+        found = self._comparer(columns, key).compare(
+            f"(select {listed(columns)} from {self._stored} as t where stage_deleteflag = 0)",
+            f"(select {listed(columns)} from {relation(name.history)} as t where psa_valid_to is null)",
+        )
+        problem = (
+            f"The open versions are not the live rows. Drop the view {name.history}, which the repair makes again, "
+            f"and give each row of {name.closed_versions} back its psa_valid_to."
+        )
+        return Verdict(name, "its history", found, problem if found.differences else "")
+
+    def _model(self, model: Model, state: TableState) -> Verdict:
+        warehouse = self._warehouse
+        assert state.run_date and state.changed_at
+        inputs = Inputs(self._engine.project, warehouse.sql, self._states, state.run_date)
+        rows, builder = ModelQuery(model, inputs).render(), builder_for(warehouse, model, inputs, state)
+        audit = () if model.is_view else {column.name for column in AUDIT_COLUMNS}
+        selected = [Column(c.name.lower(), c.type) for c in warehouse.describe(rows.body, rows.ctes)]
+        wanted = {column.name for column in builder.columns(selected)}.difference(audit)
+        columns = [column for column in state.columns if column.name not in audit]
+        for held in (columns, warehouse.columns(model.name)):
+            if odd := sorted(wanted ^ {column.name.lower() for column in held}.difference(audit)):
+                raise TableError(f"The table and {model.file} do not have the same columns: {', '.join(odd)}.")
+        key, problem = builder.identity(columns), ""
+        if isinstance(builder, DimensionBuilder):
+            target = Target(warehouse, model.name, columns, key, None, ALL_YEARS, state.changed_at, False, state.rows)
+            expected = self._members(model, state, builder.merged(target, rows)[1], columns)
+            key = [*map(state.column, (*model.key, "effective_from")), *key]
+            if (count := warehouse.count(self._stored)) != state.rows:  # no SELECT gives the members that it retains
+                problem = f"It has {count:,} rows, and its last load left {state.rows:,}."
+        else:
+            assert isinstance(builder, FactBuilder)
+            expected, _ = warehouse.scratch(builder.select(rows, columns), rows.ctes)
+            if not model.is_view:
+                refuse_repeats(warehouse, model, expected, key)
+            elif key and warehouse.repeated_keys(expected, key, 1):
+                key = []  # a view's key is only checked, never enforced
+        comparison = replace(self._comparer(columns, key), computed=True).compare(expected, self._stored)
+        return Verdict(model.name, "its SELECT", comparison, problem)
+
+    def _members(self, model: Model, state: TableState, merged: str, columns: Sequence[Column]) -> str:
+        """One row for each version, and none of those that the merge has only now marked deleted: they are extra."""
+        warehouse, number = self._warehouse, quoted(model.surrogate_key)
+        version = warehouse.sql.grouping(map(state.column, (*model.key, "effective_from")))
+        unmarked = f"select {number} from {self._stored} as s where deleted_at is null"
+        gone = f"deleted_at = {warehouse.sql.literal(state.changed_at)} and {number} in ({unmarked})"
+        ranked = (
+            f"select t.*, row_number() over (partition by {version}, case when {number} = {UNKNOWN_MEMBER} then 1 end "
+            f"order by {number}) as sys_copy, case when {gone} then 1 else 0 end as sys_gone from {merged} as t"
+        )
+        return warehouse.scratch(f"select {listed(columns)} from ({ranked}) as t where sys_copy = 1 and sys_gone = 0")[
+            0
+        ]
+
+    def _comparer(self, columns: Sequence[Column], key: Sequence[Column]) -> Comparer:
+        return Comparer(self._warehouse, columns, key, self._samples)

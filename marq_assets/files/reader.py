@@ -1,0 +1,118 @@
+"""One staged table over its files: the SELECT runs once, and its result is given in batches."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+import duckdb
+import polars as pl
+from sqlglot.errors import SqlglotError
+
+from marq_assets.files.bad_lines import stand_ins
+from marq_assets.files.conventions import Convention, conform_as_written, conventions_for
+from marq_assets.files.folder import open_extract, reading
+from marq_assets.files.lineage import Lineage, Origin
+from marq_assets.files.loading import FileLoader
+from marq_assets.files.scratch import Scratch, running, storable
+from marq_assets.files.statement import Statement
+from marq_assets.files.typing_plan import TypingPlan
+from marq_assets.project.declaration import FileOptions
+from marq_assets.project.tables import StagedTable
+from marq_assets.project.types import Column, Kind, SqlType
+from marq_assets.sources.base import KEY_HASH, MATCHES, ROW_HASH, Hashes, Reader, Rows, SourceError
+from marq_assets.sources.frames import polars_schema
+
+_RESULT = "sys_result"
+
+
+class FileReader(Reader):
+    one_snapshot = True
+
+    def __init__(self, table: StagedTable, folder: Path, options: FileOptions, scratch: Scratch) -> None:
+        self._table = table
+        self._scratch = scratch
+        statement = Statement(table, folder)
+        given = self._bind(statement, options)
+        self.columns = [Column(name, self._type_of(name, given[name])) for name in table.selected]
+        for loader in self._loaders.values():
+            with reading(loader.extract.path):
+                loader.fill()
+        scratch.run(f"create table {_RESULT} as {statement.sql}")
+        self._conventions = self._settled({c.name: c.type for c in self.columns if given[c.name] == "VARCHAR"}, options)
+
+    def rows(self, wanted: Rows, hashes: Hashes) -> Iterator[pl.DataFrame]:
+        key = list(self._table.key)
+        withheld = pl.DataFrame(schema=polars_schema(self.columns)).select(key)
+        with running():
+            for loader in self._loaders.values():
+                for rows in stand_ins(loader, self._plan, self.columns, key):
+                    if self._plan.aggregates:  # a group without one of its lines would be wrong
+                        rows = _without(rows.unique(key, keep="first"), withheld)
+                        withheld = pl.concat([withheld, rows.select(key)])
+                    yield self._completed(rows)
+            for frame in self._result():
+                rows = conform_as_written(frame, self.columns, key, self._conventions)
+                yield self._completed(_without(rows, withheld))
+
+    def _bind(self, statement: Statement, options: FileOptions) -> dict[str, str]:
+        """Holds the SELECT to the files' headings before any row is read. Gives each output's type in DuckDB."""
+        extracts = {name: open_extract(path, options, statement.names) for path, name in statement.files.items()}
+        columns = {name: statement.columns_in(extract) for name, extract in extracts.items()}
+        text = set[Origin]()
+        for file, extract in extracts.items():
+            with reading(extract.path):
+                text |= {
+                    Origin(file, name) for name, dtype in extract.schema(columns[file]).items() if dtype == pl.String
+                }
+        declared = {name: self._table.header.types.get(name) for name in self._table.selected}
+        try:
+            self._plan = plan = TypingPlan(Lineage(statement.query, columns), declared, text)
+            self._loaders = {
+                file: FileLoader(
+                    self._scratch, file, extract, columns[file], _of(file, plan.before), _of(file, plan.after)
+                )
+                for file, extract in extracts.items()
+            }
+            return dict(zip(self._table.selected, self._scratch.types(statement.sql), strict=False))
+        except (SqlglotError, duckdb.BinderException) as error:
+            raise statement.refusal(error, extracts) from None
+
+    def _type_of(self, name: str, given: str) -> SqlType:
+        if not (own := storable(given)):
+            raise SourceError(f"The column `{name}` is of type {given}, which marq cannot stage. Cast it to varchar.")
+        return self._table.header.types.get(name, own)
+
+    def _settled(self, text: Mapping[str, SqlType], options: FileOptions) -> dict[str, Convention]:
+        """A file's column is read as the whole of it shows; text that the SELECT computes, as the result shows."""
+        inherited = {}
+        for name, type_ in text.items():
+            origin = self._plan.passed_on(name)
+            if origin and self._plan.after.get(origin) == type_ and type_.kind not in (Kind.TEXT, Kind.BINARY):
+                inherited[name] = self._loaders[origin.file].conventions[origin.column]
+        computed = conventions_for({n: t for n, t in text.items() if n not in inherited}, self._table.file)
+        for frame in self._result() if computed else ():
+            for name, convention in computed.items():
+                convention.survey(frame[name])
+        point_is_usual = all(loader.extract.point_is_usual for loader in self._loaders.values())
+        for convention in computed.values():
+            convention.settle(options, [*inherited.values(), *computed.values()], point_is_usual)
+        return inherited | computed
+
+    def _result(self) -> Iterator[pl.DataFrame]:
+        for frame in self._scratch.batches(_RESULT):
+            yield frame.rename(dict(zip(frame.columns, self._table.selected, strict=False)))
+
+    def _completed(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """With every column, in one order."""
+        schema = polars_schema(self.columns) | {KEY_HASH: pl.Int64(), ROW_HASH: pl.Int64(), MATCHES: pl.Int16()}
+        blanks = {name: pl.lit(1 if name == MATCHES else None, dtype) for name, dtype in schema.items()}
+        rows = rows.with_columns(**{name: blank for name, blank in blanks.items() if name not in rows.columns})
+        marks = sorted(set(rows.columns) - schema.keys())
+        return pl.DataFrame([rows[name] for name in (*schema, *marks)]).cast({MATCHES: pl.Int16})
+
+
+def _without(rows: pl.DataFrame, keys: pl.DataFrame) -> pl.DataFrame:
+    return rows.join(keys, on=keys.columns, how="anti", nulls_equal=True) if len(keys) else rows
+
+
+def _of(file: str, types: Mapping[Origin, SqlType]) -> dict[str, SqlType]:
+    return {origin.column: type_ for origin, type_ in types.items() if origin.file == file}

@@ -1,0 +1,1 @@
+"""Erases what marq has stored about a person."""

@@ -1,1 +1,0 @@
-"""Proving the numbers: verify, freeze, diff, history, forget and the report."""

@@ -1,5 +1,0 @@
-"""A folder of CSV, text, spreadsheet and Parquet files as a source."""
-
-from marq_assets.sources.files.source import FileSource
-
-__all__ = ["FileSource"]

@@ -1,0 +1,151 @@
+"""Finds what changed at the source, by the table's `compare` mode, and lands those rows."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, time, timedelta
+
+import polars as pl
+
+from marq_assets.project.headers import Compare
+from marq_assets.project.types import Column, Kind
+from marq_assets.project.years import ALL_YEARS, Years
+from marq_assets.sources.base import KEY_HASH, ROW_HASH, Hashes, Rows
+from marq_assets.sources.frames import polars_schema
+from marq_assets.staging import checksums
+from marq_assets.staging.copying import RowCopier, as_stored
+from marq_assets.staging.layout import PASS
+from marq_assets.staging.scope import Scope
+from marq_assets.warehouses.syntax import ALWAYS, listed, quoted
+
+MOST_ASKED_BY_KEY = 20_000  # beyond this, one read of the table is cheaper
+_CLOCK_MARGIN = timedelta(days=1)  # stamps are in the source's zone, and load times in UTC
+
+
+@dataclass(frozen=True)
+class ComparePlan:
+    compare: Compare
+    last_load: datetime  # the oldest among the run's years
+    refresh_days: int
+    window_year: int  # the year that was the current one then
+    stored_rows: int
+
+
+@dataclass(frozen=True)
+class Changes:
+    method: str
+    gone: str | None  # a scratch table of keys that the source was asked for and does not have
+    source_rows: int | None  # in the load's scope, where they were counted
+
+
+class ChangeFinder:
+    def __init__(self, scope: Scope, copier: RowCopier) -> None:
+        self._scope, self._copier, self._reader = scope, copier, copier.reader
+        self._warehouse, self._layout = scope.warehouse, scope.layout
+        self._wanted = Rows(years=scope.years if self._reader.can_filter_years else ALL_YEARS)
+        self._passes = 0
+
+    def find(self, plan: ComparePlan) -> Changes:
+        if plan.compare == "full":
+            return self._in_full()
+        return self._in_window(plan) if plan.compare == "window" else self._by_checksum(plan)
+
+    def _in_full(self) -> Changes:
+        self._land(self._wanted)
+        latest = f"{self._scope.wanted('t')} and t.{PASS.name} = {self._passes}"
+        counted = self._warehouse.count(self._scope.landing, latest)
+        return Changes("full", self._gone(ALWAYS), counted)
+
+    def _by_checksum(self, plan: ComparePlan) -> Changes:
+        hashes = Hashes.ROWS if plan.compare == "checksum" else Hashes.KEYS
+        if since := self._after_newest_stamp(plan) if hashes is Hashes.ROWS else self._window_start(plan):
+            self._land(replace(self._wanted, stamped_since=since))
+        read, columns = replace(self._scope, years=self._wanted.years), f"{KEY_HASH}, {ROW_HASH}"
+        landed = f"select 1 from {read.landing} as l where l.{KEY_HASH} = s.{KEY_HASH}"
+        held = (
+            f"select {columns} from {read.stage} as s where {read.stored('s')} and not exists ({landed}) "
+            f"union all select {columns} from {read.landing} as l where {read.wanted('l')}"
+        )
+        buckets = checksums.bucket_count(plan.stored_rows)
+        compared = checksums.compare(self._warehouse, held, self._reader, self._wanted, buckets, hashes)
+        counted = compared.source_rows if read.years == self._scope.years else None
+        if not compared.dirty.numbers:
+            return Changes(plan.compare, None, counted)
+        if not compared.is_worth_narrowing:
+            return self._in_full()
+        self._land(replace(self._wanted, buckets=compared.dirty))
+        return Changes(plan.compare, self._gone(compared.behind_dirty(self._warehouse, "s")), counted)
+
+    def _in_window(self, plan: ComparePlan) -> Changes:
+        recent = self._scope.years.overlap(Years(plan.window_year)) if self._layout.year else None
+        since, doubts = self._window_start(plan), []
+        if since or recent:  # of any year, and matching or not: nothing else would notice a row that left
+            self._land(Rows(matching=False, stamped_since=since, or_in_years=recent))
+        if recent:
+            doubts.append(self._warehouse.sql.in_years(recent, self._layout.year, "s"))
+        if self._layout.table.delete_log:
+            doubts.append(in_delete_log(self._scope, self._reader.logged_deletes(), "s"))
+        return Changes("window", self._gone(*doubts, read_by_key=True) if doubts else None, None)
+
+    def _window_start(self, plan: ComparePlan) -> datetime | None:
+        days = min(plan.refresh_days, (plan.last_load - datetime(1753, 1, 3)).days)
+        return plan.last_load - timedelta(days=days) - _CLOCK_MARGIN if self._stamps else None
+
+    def _after_newest_stamp(self, plan: ComparePlan) -> datetime | None:
+        """Checksums find whatever stamps miss, so there is no need to reach back over rows already held."""
+        sql, newest = self._warehouse.sql, []
+        for stamp in self._stamps:
+            value = quoted(stamp.name, "s")
+            believable = f"{value} <= {sql.literal(plan.last_load + _CLOCK_MARGIN, stamp.type)}"
+            held = f"from {self._scope.stage} as s where {self._scope.stored('s')} and {believable}"
+            if (found := self._warehouse.value(f"select max({value}) {held}")) is not None:
+                last = datetime.combine(found, time.max) if stamp.type.kind is Kind.DATE else found
+                newest.append(last.astimezone(UTC).replace(tzinfo=None) if last.tzinfo else last)
+        return max(newest) + timedelta(microseconds=1) if newest else self._window_start(plan)
+
+    @property
+    def _stamps(self) -> list[Column]:
+        return [column for column in self._layout.named(self._layout.table.header.changed_at) if column.type.is_dated]
+
+    def _land(self, wanted: Rows) -> None:
+        """A later pass has the newer truth about a key."""
+        warehouse, landing = self._warehouse, self._scope.landing
+        self._passes, before = self._passes + 1, self._copier.rows_read
+        self._copier.copy(wanted, landing, self._layout.landed, **{PASS.name: pl.lit(self._passes, pl.Int16)})
+        if self._copier.rows_read == before:
+            return
+        warehouse.refresh_statistics(landing)
+        latest = f"(select {listed(self._layout.key)} from {landing} as l where l.{PASS.name} = {self._passes})"
+        self._copier.refuse_repeats(latest)
+        if before:
+            again = warehouse.match(latest, self._layout.key).found_in(latest, "t")
+            warehouse.delete(landing, f"t.{PASS.name} < {self._passes} and {again}")
+
+    def _gone(self, *doubts: str, read_by_key: bool = False) -> str | None:
+        """The doubted rows that were not read, once the source has been asked for them whatever their year."""
+        scope, key = self._scope, self._layout.key
+        if self._copier.rejects.key_unreadable:
+            return None
+        # A plain UNION would take keys that differ by trailing blanks for one, on some engines.
+        apart = (" and not ".join(f"({d})" for d in (doubt, *doubts[:place])) for place, doubt in enumerate(doubts))
+        keys = " union all ".join(
+            f"select {listed(key)} from {scope.stage} as s where {scope.stored('s')} and {d}" for d in apart
+        )
+        missing, count = self._not_landed(f"({keys})")
+        unscoped = not self._reader.can_filter or (self._wanted.years.is_all and not self._layout.table.where)
+        if count and (read_by_key or not (unscoped and self._reader.one_snapshot)):
+            by_key = self._reader.can_filter_keys and count <= MOST_ASKED_BY_KEY
+            asked = self._warehouse.batches(f"select {listed(key)} from {missing}", polars_schema(key))
+            self._land(Rows(matching=False, keys=pl.concat(asked).rows() if by_key else None))
+            missing, count = self._not_landed(missing)
+        return missing if count and not self._copier.rejects.key_unreadable else None
+
+    def _not_landed(self, keys: str) -> tuple[str, int]:
+        landed = self._warehouse.match(self._scope.landing, self._layout.key).found_in(self._scope.landing, "k")
+        return self._warehouse.scratch(f"select {listed(self._layout.key)} from {keys} as k where not {landed}")
+
+
+def in_delete_log(scope: Scope, logged: Iterator[pl.DataFrame], alias: str) -> str:
+    """SQL that is true for the stored rows that the source's log names."""
+    key = scope.layout.key
+    keys = scope.warehouse.scratch_of(key, (as_stored(batch, key) for batch in logged))
+    return scope.warehouse.match(keys, key).found_in(keys, alias)
