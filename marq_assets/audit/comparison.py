@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from marq_assets.project.types import Column, Kind
-from marq_assets.warehouses.base import Warehouse
-from marq_assets.warehouses.syntax import flag, listed, quoted
+from marq_assets.warehouse.base import Warehouse
+from marq_assets.warehouse.syntax import flag, listed, quoted
 
 Side = Literal["missing", "extra"]
 
@@ -44,12 +44,12 @@ class Comparer:
 
     def compare(self, expected: str, found: str) -> Comparison:
         warehouse, key = self.warehouse, self.key or self.columns
-        with warehouse.workspace():
+        with warehouse.scratch.workspace():
             both = (
                 f"select {listed(key)}, 1 as sys_sign from {expected} as t "
                 f"union all select {listed(key)}, -1 from {found} as t"
             )
-            uneven, _ = warehouse.scratch(
+            uneven, _ = warehouse.scratch.of(
                 f"select {self._grouped(key)}, sum(sys_sign) as sys_surplus from ({both}) as t "
                 f"group by {warehouse.sql.grouping(key)} having sum(sys_sign) <> 0"
             )

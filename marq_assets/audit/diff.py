@@ -10,8 +10,9 @@ from marq_assets.project.types import DOUBLE, TEXT, Column, Kind, SqlType
 from marq_assets.state.freezes import frozen_tables
 from marq_assets.state.runs import SAMPLE_KEYS, shown_keys
 from marq_assets.state.tables import TableState, stored_states
-from marq_assets.warehouses.base import Warehouse, WarehouseError
-from marq_assets.warehouses.syntax import quoted, relation
+from marq_assets.warehouse.base import Warehouse
+from marq_assets.warehouse.errors import WarehouseError
+from marq_assets.warehouse.syntax import quoted, relation
 
 _LOAD_FACTS = {"stage_created", "stage_modified", "stage_deleteflag", *(column.name for column in AUDIT_COLUMNS)}
 
@@ -90,9 +91,9 @@ class _Side:
         self._sql = warehouse.sql
         written = TableName.parse(text.replace("/", "."))
         folded = TableName(written.schema.lower(), written.table.lower())
-        self.name = folded if warehouse.kind_of(folded) else written
+        self.name = folded if warehouse.catalogue.kind_of(folded) else written
         try:
-            self.columns = {column.name.lower(): column for column in warehouse.columns(self.name)}
+            self.columns = {column.name.lower(): column for column in warehouse.catalogue.columns(self.name)}
         except WarehouseError as error:
             cure = suggestion(text, map(str, known)) or " Name it as schema.table."
             raise ProjectError(f"{text} cannot be read.{cure} {error}") from None

@@ -12,8 +12,8 @@ from marq_assets.project.errors import MarqError
 from marq_assets.project.names import TableName
 from marq_assets.project.types import TEXT
 from marq_assets.state.schema import LOAD_LOG
-from marq_assets.warehouses.base import Row, Warehouse
-from marq_assets.warehouses.syntax import flag
+from marq_assets.warehouse.base import Row, Warehouse
+from marq_assets.warehouse.syntax import flag
 
 DAYS, MONTHS, TERMS, LARGEST = 60, 60, 15, 8
 

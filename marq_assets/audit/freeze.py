@@ -21,8 +21,9 @@ from marq_assets.state.freezes import Frozen, frozen_name, frozen_tables, record
 from marq_assets.state.runs import Run
 from marq_assets.state.schema import FREEZES
 from marq_assets.state.tables import TableState
-from marq_assets.warehouses.base import Warehouse, WarehouseError
-from marq_assets.warehouses.syntax import listed, quoted, relation
+from marq_assets.warehouse.base import Warehouse
+from marq_assets.warehouse.errors import WarehouseError
+from marq_assets.warehouse.syntax import listed, quoted, relation
 
 _LONGEST_SCHEMA = 63
 
@@ -55,7 +56,7 @@ def freeze(
     models = [table for table in project.tables.values() if table.name in read and isinstance(table, Model)]
     if not models:
         raise ProjectError("There is no model to freeze. `marq sql --as-of` reads staged tables as they were.")
-    with warehouse.locked([FREEZES.name], read):
+    with warehouse.locks.held([FREEZES.name], read):
         live, schemas = engine.states(), sorted({frozen_name(name, model.name).schema for model in models})
         _refuse_name(engine, name, schemas)
         _refuse_time(warehouse, moment, {n: live.get(n) for n in sorted(read) if project.tables[n].kind == "stage"})
@@ -71,7 +72,7 @@ def freeze(
                     states[place] = state = _build(warehouse, model, inputs, run, live.get(model.name))
                     key = (model.surrogate_key,) if model.kind == "dimension" else model.key
                     record_frozen(warehouse, Frozen(name, model.name, position, key, moment, frozen_at, warehouse.user))
-                    rows[place] = None if warehouse.kind_of(place) == "view" else state.rows
+                    rows[place] = None if warehouse.catalogue.kind_of(place) == "view" else state.rows
         except BaseException:
             _drop_if_empty(warehouse, schemas)  # some engines make schemas outside the transaction
             raise
@@ -79,7 +80,7 @@ def freeze(
 
 
 def drop_freeze(warehouse: Warehouse, name: str) -> list[TableName]:
-    with warehouse.locked([FREEZES.name]):
+    with warehouse.locks.held([FREEZES.name]):
         known = frozen_tables(warehouse)
         places = [frozen.place for frozen in known if frozen.freeze == name.lower()]
         if not places:
@@ -87,8 +88,8 @@ def drop_freeze(warehouse: Warehouse, name: str) -> list[TableName]:
             raise ProjectError(f"There is no freeze `{name}`.{cure}")
         with warehouse.transaction():
             for place in reversed(places):
-                warehouse.drop(place)
-            warehouse.delete(str(FREEZES), f"freeze_name = {warehouse.sql.text(name.lower())}")
+                warehouse.catalogue.drop(place)
+            warehouse.write.delete(str(FREEZES), f"freeze_name = {warehouse.sql.text(name.lower())}")
         _drop_if_empty(warehouse, {place.schema for place in places})
     return places
 
@@ -136,17 +137,17 @@ def _refuse_time(warehouse: Warehouse, moment: datetime, staged: dict[TableName,
 def _build(warehouse: Warehouse, model: Model, inputs: _Past, run: Run, live: TableState | None) -> TableState:
     place = inputs.place(model.name)
     try:
-        with warehouse.workspace():
+        with warehouse.scratch.workspace():
             if model.is_view and any(inputs.place(n) == n for n in ModelQuery(model, inputs).reads):
                 return _view_as_table(warehouse, model, inputs)
             has_past = live and live.kind == model.kind == "dimension" and set(live.key) == set(model.key)
-            if live and has_past and warehouse.kind_of(model.name):
+            if live and has_past and warehouse.catalogue.kind_of(model.name):
                 seeded = replace(inputs, states={**inputs.states, place: _seed(warehouse, model, inputs, live)})
                 state = update_model(warehouse, model, seeded, run)[1]
                 _take_live_numbers(warehouse, model, place, state, live)
             else:
                 state = update_model(warehouse, model, inputs, run)[1]
-            warehouse.drop(place.replaced_rows)
+            warehouse.catalogue.drop(place.replaced_rows)
             return state
     except MarqError as error:
         raise TableError(f"Nothing was frozen, since {model.name} cannot be built as of then. {error}") from None
@@ -156,8 +157,8 @@ def _view_as_table(warehouse: Warehouse, model: Model, inputs: _Past) -> TableSt
     """A view of staged tables would follow their later changes of type, and stand in the way of them."""
     rows, place = ModelQuery(model, inputs).render(), inputs.place(model.name)
     columns = tuple(Column(c.name.lower(), c.type) for c in warehouse.describe(rows.body, rows.ctes))
-    warehouse.create_table(place, columns)
-    count = warehouse.insert(relation(place), columns, f"select * from ({rows.body}) as q", rows.ctes)
+    warehouse.catalogue.create_table(place, columns)
+    count = warehouse.write.insert(relation(place), columns, f"select * from ({rows.body}) as q", rows.ctes)
     return TableState(model.kind, model.key, columns, changed_at=inputs.moment, rows=count)
 
 
@@ -165,11 +166,11 @@ def _seed(warehouse: Warehouse, model: Model, inputs: _Past, live: TableState) -
     """The dimension as it stood, to merge into: no SELECT gives the numbers and the deleted members that it had."""
     place, then = inputs.place(model.name), warehouse.sql.literal(inputs.moment)
     parts = [f"{relation(model.name)} where last_loaded <= {then}"]
-    if warehouse.kind_of(replaced := model.name.replaced_rows):
+    if warehouse.catalogue.kind_of(replaced := model.name.replaced_rows):
         parts.append(f"{relation(replaced)} where last_loaded <= {then} and {REPLACED_AT.name} > {then}")
-    warehouse.create_table(place, live.columns)
+    warehouse.catalogue.create_table(place, live.columns)
     select = " union all ".join(f"select {listed(live.columns)} from {part}" for part in parts)
-    rows = warehouse.insert(relation(place), live.columns, select)
+    rows = warehouse.write.insert(relation(place), live.columns, select)
     return TableState(model.kind, live.key, live.columns, rows=rows, last_key=live.last_key)
 
 
@@ -182,6 +183,6 @@ def _take_live_numbers(
         return
     members = f"(select {listed(version)}, {number} from {relation(model.name)} where {number} <> {UNKNOWN_MEMBER})"
     same = warehouse.match(members, list(map(state.column, version))).on("t", "s")
-    warehouse.update(
+    warehouse.write.update(
         relation(place), {model.surrogate_key: f"s.{number}"}, f"{same} and t.{number} > {live.last_key}", members
     )

@@ -9,8 +9,8 @@ from marq_assets.audit.values import holds
 from marq_assets.project.errors import ProjectError, suggestion
 from marq_assets.project.names import HISTORY_COLUMNS, TableName
 from marq_assets.state.tables import stored_states
-from marq_assets.warehouses.base import Warehouse
-from marq_assets.warehouses.syntax import listed, quoted, relation
+from marq_assets.warehouse.base import Warehouse
+from marq_assets.warehouse.syntax import listed, quoted, relation
 
 MOST_VERSIONS = 10_000
 

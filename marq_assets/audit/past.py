@@ -6,10 +6,10 @@ from marq_assets.project.names import TableName
 from marq_assets.project.types import BIGINT, SMALLINT
 from marq_assets.staging.layout import SOURCE
 from marq_assets.state.tables import TableState
-from marq_assets.warehouses.syntax import Match, Syntax, listed, relation
+from marq_assets.warehouse.syntax import Match, WarehouseSql, listed, relation
 
 
-def known_at(sql: Syntax, name: TableName, state: TableState, moment: datetime) -> str:
+def known_at(sql: WarehouseSql, name: TableName, state: TableState, moment: datetime) -> str:
     """A relation that stands in for a staged table's live rows, or for its history. A load at `moment` counts."""
     then = sql.literal(moment)
     if name.is_history:

@@ -13,8 +13,9 @@ from marq_assets.project.errors import ProjectError
 from marq_assets.project.names import TableName
 from marq_assets.project.queries import name_of, parse_statements, table_references
 from marq_assets.state.tables import TableState, stored_states
-from marq_assets.warehouses.base import Result, Warehouse, WarehouseError
-from marq_assets.warehouses.syntax import Syntax
+from marq_assets.warehouse.base import Result, Warehouse
+from marq_assets.warehouse.errors import WarehouseError
+from marq_assets.warehouse.syntax import WarehouseSql
 
 _READS = (exp.Query, exp.Values, exp.Describe, exp.Summarize, exp.Show, exp.Pivot)
 _WRITES = (exp.Into, exp.DML, exp.DDL, exp.Lock, exp.NextValueFor, exp.Command)
@@ -28,7 +29,7 @@ _ACTS = re.compile(
 @contextmanager
 def answer(warehouse: Warehouse, text: str, as_of: datetime | None, warn: Callable[[str], None]) -> Iterator[Result]:
     """The query is in the warehouse's own dialect, and is sent as written but for the tables that `as_of` replaces."""
-    query = _one_query(text, warehouse.sql.dialect)
+    query = _one_query(text, warehouse.sql.dialect.name)
     if as_of:
         states = stored_states(warehouse)
         text = _as_of(warehouse.sql, text, query, states, as_of, warn)
@@ -51,7 +52,7 @@ def _one_query(text: str, dialect: str) -> exp.Expr:
 
 
 def _as_of(
-    sql: Syntax,
+    sql: WarehouseSql,
     text: str,
     query: exp.Expr,
     states: Mapping[TableName, TableState],

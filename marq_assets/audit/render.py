@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from sqlalchemy import URL
-
+from marq_assets.databases import database_for, database_named, warehouse_database, warehouses
+from marq_assets.databases.base import WarehouseDatabase
 from marq_assets.modeling.inputs import Inputs
 from marq_assets.modeling.query import ModelQuery
 from marq_assets.project.errors import ProjectError
@@ -11,10 +11,8 @@ from marq_assets.project.names import AUDIT_COLUMNS, HISTORY_COLUMNS, STAGE_COLU
 from marq_assets.project.project import Project, utc_now
 from marq_assets.project.tables import Model, StagedTable, Table
 from marq_assets.project.types import Column, SqlType
-from marq_assets.sources.databases.engines import engine_for
-from marq_assets.sources.databases.preview import source_sql
+from marq_assets.sources.sql.preview import source_sql
 from marq_assets.state.tables import TableState
-from marq_assets.warehouses import DIALECTS, syntax_for, warehouse_dialect
 
 _UNKNOWN = SqlType.native("unknown")
 _BOOKKEEPING = {column.name: column.type for column in (*STAGE_COLUMNS, *HISTORY_COLUMNS, *AUDIT_COLUMNS)}
@@ -36,14 +34,11 @@ def render(
     project: Project, table: Table, dialect: str | None = None, states: Mapping[TableName, TableState] = {}
 ) -> dict[str, str]:
     """Statements by what they do: a staged table's for its sources, a model's for the warehouse."""
-    dialect = dialect and DIALECTS.get(dialect.lower(), dialect.lower())
     if isinstance(table, StagedTable):
         return _staged(project, table, dialect)
     if not isinstance(table, Model):
         return {"The procedure, sent as written": table.sql}
-    if dialect and dialect not in DIALECTS.values():
-        raise ProjectError("A model runs in the warehouse. Give --dialect as one of: duckdb, postgres, tsql.")
-    inputs = _Declared(project, syntax_for(dialect or warehouse_dialect(project)), states, project.date_of(utc_now()))
+    inputs = _Declared(project, _warehouse(project, dialect).warehouse_sql, states, project.date_of(utc_now()))
     try:
         rows = ModelQuery(table, inputs).render()
     except ProjectError as error:
@@ -59,12 +54,17 @@ def _staged(project: Project, table: StagedTable, dialect: str | None) -> dict[s
         if not source.url and not dialect:
             statements[f"{name}: The table's SELECT, run by DuckDB over the files"] = table.sql
             continue
-        spoken = dialect or _dialect_of(project, source.url or "")
+        spoken = (
+            database_named(dialect) if dialect else database_for(project.environment.scheme_of(source.url or ""))
+        ).source_sql
         statements |= {f"{name}: {title}": sql for title, sql in source_sql(table, spoken, source.schema_name).items()}
     return statements
 
 
-def _dialect_of(project: Project, url: str) -> str:
-    """Needs no password to be set."""
-    scheme = project.environment.expand(url.partition("://")[0]).partition("://")[0]
-    return engine_for(URL.create(scheme)).spelling.dialect
+def _warehouse(project: Project, dialect: str | None) -> WarehouseDatabase:
+    if not dialect:
+        return warehouse_database(project)
+    if named := [known for known in warehouses() if dialect.lower() in (known.dialect.name, *known.schemes)]:
+        return named[0]
+    names = ", ".join(known.dialect.name for known in warehouses())
+    raise ProjectError(f"A model runs in the warehouse. Give --dialect as one of: {names}.")

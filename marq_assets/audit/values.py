@@ -4,10 +4,10 @@ from datetime import datetime
 from decimal import Decimal
 
 from marq_assets.project.types import MAX_DIGITS, TEXT, Column, Kind
-from marq_assets.warehouses.syntax import Syntax, quoted
+from marq_assets.warehouse.syntax import WarehouseSql, quoted
 
 
-def holds(sql: Syntax, column: Column, text: str) -> str:
+def holds(sql: WarehouseSql, column: Column, text: str) -> str:
     """SQL that is true where the column is exactly that; empty if it never can be. Nothing is rounded to fit."""
     stored, type_ = quoted(column.name), column.type
     try:

@@ -22,7 +22,7 @@ from marq_assets.staging.copying import RowCopier
 from marq_assets.staging.layout import SET_ASIDE, SOURCE, Layout
 from marq_assets.staging.rejects import Rejects
 from marq_assets.state.tables import TableState
-from marq_assets.warehouses.syntax import listed, quoted, relation
+from marq_assets.warehouse.syntax import listed, quoted, relation
 
 SAMPLES = 50
 _MARKS = (MATCHES, SET_ASIDE.name)
@@ -50,7 +50,7 @@ def verify(engine: Engine, names: Iterable[TableName] | None = None, samples: in
     chosen = set(project.tables if names is None else names)
     for name, table in project.tables.items():
         if name in chosen and table.kind != "procedure":
-            with warehouse.locked([], [name, *project.above(name)]), warehouse.workspace():
+            with warehouse.locks.held([], [name, *project.above(name)]), warehouse.scratch.workspace():
                 verdicts = list(_Verifier(engine, table, samples).verdicts())
             yield from verdicts
 
@@ -79,7 +79,7 @@ class _Verifier:
         try:
             if not state or not state.changed_at:
                 raise TableError("It has never been loaded.")
-            if not self._warehouse.kind_of(table.name):
+            if not self._warehouse.catalogue.kind_of(table.name):
                 raise TableError("Someone has dropped it.")
             if state.kind != table.kind or set(state.key) != set(table.key):
                 raise TableError(f"Its kind or key in {table.file} has changed since it was loaded.")
@@ -94,7 +94,7 @@ class _Verifier:
         warehouse, serving = self._warehouse, self._engine.project.sources_of(table)
         for source in serving:
             try:
-                with warehouse.workspace():
+                with warehouse.scratch.workspace():
                     yield self._against_source(table, state, source)
             except MarqError as error:
                 yield Verdict(table.name, source, problem=f"It could not be compared. {error}")
@@ -127,10 +127,10 @@ class _Verifier:
             if added := [name for name in table.selected if name not in state.selected]:
                 raise TableError(f"`{added[0]}` was added to {table.file} after its last load.")
             landed = [column for column in layout.landed if column in layout.selected or column.name in _MARKS]
-            read, rejects = warehouse.scratch_of(landed, []), Rejects(warehouse, table, source)
+            read, rejects = warehouse.scratch.of_batches(landed, []), Rejects(warehouse, table, source)
             copier = RowCopier(warehouse, layout, reader, Hashes.NONE, rejects)
             copier.copy(wanted, read, landed)
-        warehouse.refresh_statistics(read)
+        warehouse.write.refresh_statistics(read)
         copier.refuse_repeats(read)
         key, live = (
             warehouse.match(read, layout.key),
@@ -155,7 +155,9 @@ class _Verifier:
 
     def _against_history(self, table: StagedTable, state: TableState, key: Sequence[Column]) -> Verdict:
         name, columns = table.name, [*map(state.column, state.selected), SOURCE]
-        if not (self._warehouse.kind_of(name.history) and self._warehouse.kind_of(name.closed_versions)):
+        if not (
+            self._warehouse.catalogue.kind_of(name.history) and self._warehouse.catalogue.kind_of(name.closed_versions)
+        ):
             return Verdict(name, "its history", problem=f"Someone has dropped {name.history}, or the table behind it.")
         found = self._comparer(columns, key).compare(
             f"(select {listed(columns)} from {self._stored} as t where stage_deleteflag = 0)",
@@ -176,7 +178,7 @@ class _Verifier:
         selected = [Column(c.name.lower(), c.type) for c in warehouse.describe(rows.body, rows.ctes)]
         wanted = {column.name for column in builder.columns(selected)}.difference(audit)
         columns = [column for column in state.columns if column.name not in audit]
-        for held in (columns, warehouse.columns(model.name)):
+        for held in (columns, warehouse.catalogue.columns(model.name)):
             if odd := sorted(wanted ^ {column.name.lower() for column in held}.difference(audit)):
                 raise TableError(f"The table and {model.file} do not have the same columns: {', '.join(odd)}.")
         key, problem = builder.identity(columns), ""
@@ -188,7 +190,7 @@ class _Verifier:
                 problem = f"It has {count:,} rows, and its last load left {state.rows:,}."
         else:
             assert isinstance(builder, FactBuilder)
-            expected, _ = warehouse.scratch(builder.select(rows, columns), rows.ctes)
+            expected, _ = warehouse.scratch.of(builder.select(rows, columns), rows.ctes)
             if not model.is_view:
                 refuse_repeats(warehouse, model, expected, key)
             elif key and warehouse.repeated_keys(expected, key, 1):
@@ -206,9 +208,9 @@ class _Verifier:
             f"select t.*, row_number() over (partition by {version}, case when {number} = {UNKNOWN_MEMBER} then 1 end "
             f"order by {number}) as sys_copy, case when {gone} then 1 else 0 end as sys_gone from {merged} as t"
         )
-        return warehouse.scratch(f"select {listed(columns)} from ({ranked}) as t where sys_copy = 1 and sys_gone = 0")[
-            0
-        ]
+        return warehouse.scratch.of(
+            f"select {listed(columns)} from ({ranked}) as t where sys_copy = 1 and sys_gone = 0"
+        )[0]
 
     def _comparer(self, columns: Sequence[Column], key: Sequence[Column]) -> Comparer:
         return Comparer(self._warehouse, columns, key, self._samples)

@@ -8,7 +8,7 @@ from marq_assets.project.headers import FactHeader
 from marq_assets.project.names import UNKNOWN_MEMBER, TableName
 from marq_assets.project.tables import Model, StagedTable
 from marq_assets.project.years import ALL_YEARS
-from marq_assets.warehouses.syntax import listed, quoted, relation
+from marq_assets.warehouse.syntax import listed, quoted, relation
 
 
 def model_checks(model: Model) -> Iterator[Check]:

@@ -8,8 +8,8 @@ from datetime import datetime
 from marq_assets.project.headers import Severity
 from marq_assets.project.names import TableName
 from marq_assets.state.schema import CHECK_RESULTS
-from marq_assets.warehouses.base import Warehouse
-from marq_assets.warehouses.syntax import listed
+from marq_assets.warehouse.base import Warehouse
+from marq_assets.warehouse.syntax import listed
 
 
 @dataclass(frozen=True)
@@ -59,5 +59,5 @@ def write_results(warehouse: Warehouse, table: TableName, results: Sequence[Chec
         for result in results
     )
     with warehouse.transaction():
-        warehouse.delete(str(CHECK_RESULTS), f"table_name = {warehouse.sql.text(str(table))}")
+        warehouse.write.delete(str(CHECK_RESULTS), f"table_name = {warehouse.sql.text(str(table))}")
         CHECK_RESULTS.append(warehouse, *rows)

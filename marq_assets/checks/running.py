@@ -14,8 +14,8 @@ from marq_assets.project.names import ETL_SCHEMA
 from marq_assets.project.project import Project
 from marq_assets.project.tables import Model, StagedTable, Table, UserCheck, fingerprint
 from marq_assets.state.runs import Run
-from marq_assets.warehouses.base import Warehouse
-from marq_assets.warehouses.syntax import listed
+from marq_assets.warehouse.base import Warehouse
+from marq_assets.warehouse.syntax import listed
 
 _MOST_COUNTED = 10_000
 
@@ -56,7 +56,7 @@ def run_checks(warehouse: Warehouse, table: Table, inputs: Inputs, run: Run) -> 
         )
         try:
             look = partial(_look, check, Subject(warehouse, table, inputs, run, passed_at))
-            finding = warehouse.sparingly(look) if table.kind == "stage" and check.reads else look()
+            finding = warehouse.memory.sparingly(look) if table.kind == "stage" and check.reads else look()
         except MarqError as error:
             finding = Finding(1, f"The check could not run. {error}")
         unchanged = last and (last.finding, last.inputs, last.severity) == (finding, looked_at, check.severity)
@@ -81,7 +81,7 @@ def blocking_above(warehouse: Warehouse, project: Project, table: Table) -> list
 
 
 def _look(check: Check, subject: Subject) -> Finding:
-    with subject.warehouse.workspace():
+    with subject.warehouse.scratch.workspace():
         return check.look(subject)
 
 

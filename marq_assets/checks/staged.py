@@ -11,7 +11,7 @@ from marq_assets.project.types import Column
 from marq_assets.staging.layout import SOURCE
 from marq_assets.state.schema import ERROR_ROWS, LOAD_LOG
 from marq_assets.state.tables import SourceState
-from marq_assets.warehouses.syntax import listed, relation
+from marq_assets.warehouse.syntax import listed, relation
 
 _USUAL_LOADS, _FEWEST_LOADS = 30, 5
 _FEW_CHANGES, _UNUSUAL_FACTOR = 100, 10
@@ -98,7 +98,7 @@ def _history_intervals(subject: Subject) -> Finding:
     warehouse, key, name = subject.warehouse, staged_key(subject), subject.table.name
     # Only a key with a closed version can have two.
     closed = f"select {listed(key)} from {relation(name.closed_versions)} as t where {subject.touched(key)}"
-    keys, count = warehouse.scratch(closed)
+    keys, count = warehouse.scratch.of(closed)
     if not count:
         return Finding()
     following = f"lead(psa_valid_from) over (partition by {warehouse.sql.grouping(key)} order by psa_valid_from)"

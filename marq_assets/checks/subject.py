@@ -12,8 +12,8 @@ from marq_assets.project.tables import Table
 from marq_assets.project.types import Column
 from marq_assets.state.runs import Run
 from marq_assets.state.tables import TableState
-from marq_assets.warehouses.base import Warehouse
-from marq_assets.warehouses.syntax import ALWAYS, listed, relation
+from marq_assets.warehouse.base import Warehouse
+from marq_assets.warehouse.syntax import ALWAYS, listed, relation
 
 SAMPLE_ROWS = 5
 _LONGEST_SHOWN = 200
@@ -40,12 +40,12 @@ class Subject:
         if self.passed_at is None:
             return ALWAYS
         changed = self.inputs.changes_since(self.table.name, self.passed_at)[0]
-        keys, _ = self.warehouse.scratch(f"select {listed(key)} from {changed}")
+        keys, _ = self.warehouse.scratch.of(f"select {listed(key)} from {changed}")
         return self.warehouse.match(keys, key).found_in(keys, "t")
 
     def offenders(self, query: str, message: str, ctes: str = "") -> Finding:
         """`message` follows the number of rows."""
-        table, count = self.warehouse.scratch(query, ctes)
+        table, count = self.warehouse.scratch.of(query, ctes)
         if not count:
             return Finding()
         with self.warehouse.select(self.warehouse.sql.first_rows(f"select * from {table}", SAMPLE_ROWS)) as result:

@@ -27,7 +27,7 @@ from marq_assets.cli.output import (
 from marq_assets.project.errors import MarqError
 
 if TYPE_CHECKING:
-    from marq_assets.warehouses.base import Row, Warehouse
+    from marq_assets.warehouse.base import Row, Warehouse
 
 commands = typer.Typer()
 _PAGE_ROWS = 10_000  # a table's columns are aligned over this many rows at a time
@@ -44,10 +44,10 @@ class Format(StrEnum):
 @contextmanager
 def reading_warehouse(folder: Path | None) -> Iterator["Warehouse"]:
     """Reads marq.toml alone: that is quicker, and works while a table's file is half written."""
+    from marq_assets.engine.connections import open_warehouse
     from marq_assets.project.loader import project_root
     from marq_assets.project.project import Project
     from marq_assets.project.settings import read_settings
-    from marq_assets.warehouses import open_warehouse
 
     root = project_root(folder)
     project = Project(root, read_settings(root), {}, {}, {})

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from marq_assets.demo.university import Happening
 from marq_assets.state.schema import DELETED_KEYS, LOAD_LOG
-from marq_assets.warehouses.base import Row, Warehouse
+from marq_assets.warehouse.base import Row, Warehouse
 
 
 def happened(happenings: Iterable[Happening]) -> list[tuple[int, str]]:

@@ -1,8 +1,17 @@
-"""Opens a project's sources by name."""
+"""Opens a project's sources and its warehouse."""
 
+from collections.abc import Callable
+
+from sqlalchemy import make_url
+from sqlalchemy.exc import ArgumentError
+
+from marq_assets.databases import warehouse_database
+from marq_assets.databases.source import DatabaseSource
 from marq_assets.project.errors import ProjectError, suggestion
 from marq_assets.project.project import Project
 from marq_assets.sources.base import Source
+from marq_assets.warehouse.base import Opening, Warehouse
+from marq_assets.warehouse.errors import WarehouseError
 
 
 def open_source(project: Project, name: str) -> Source:
@@ -19,7 +28,20 @@ def open_source(project: Project, name: str) -> Source:
 
         return FileSource(name, settings, project.root / settings.path)
 
-    from marq_assets.sources.databases.source import DatabaseSource
-
     assert settings.url is not None
     return DatabaseSource(name, settings, project.environment.expand_url(settings.url), project.root)
+
+
+def open_warehouse(project: Project, *, read_only: bool, on_wait: Callable[[str], None] | None) -> Warehouse:
+    """`on_wait` is told when another run must finish first. With none, WarehouseBusyError is raised instead."""
+    database, settings = warehouse_database(project), project.settings.warehouse
+    try:
+        url = make_url(project.environment.expand_url(settings.url))
+    except (ArgumentError, ValueError):
+        raise ProjectError(
+            "marq.toml: the warehouse's `url` is not like engine://user:password@host:port/name."
+        ) from None
+    try:
+        return database.warehouse(Opening(url, settings, project.root, read_only, on_wait))
+    except ImportError as error:
+        raise WarehouseError(f"The warehouse's driver cannot be loaded: {error}.") from None

@@ -19,7 +19,7 @@ def probes(engine: Engine, source_name: str, tables: Iterable[StagedTable]) -> I
     warehouse, source, loaded = engine.warehouse, engine.source(source_name), has_etl_schema(engine.warehouse)
     for table in tables:
         try:
-            with warehouse.locked((), [table.name]):
+            with warehouse.locks.held((), [table.name]):
                 probe = probe_deletes(warehouse, table, read_state(warehouse, table.name) if loaded else None, source)
         except MarqError as error:
             if isinstance(error, SourceError) and not isinstance(error, MissingTableError):

@@ -8,7 +8,7 @@ from functools import partial
 from uuid import uuid4
 
 from marq_assets.checks.running import blocking_above, run_checks
-from marq_assets.engine.connections import open_source
+from marq_assets.engine.connections import open_source, open_warehouse
 from marq_assets.engine.results import TableResult
 from marq_assets.modeling.export import export
 from marq_assets.modeling.inputs import Inputs
@@ -24,8 +24,8 @@ from marq_assets.staging.stored import StoredTable, read_stored
 from marq_assets.state.runs import REFUSED, Load, Run, RunOptions, log_load
 from marq_assets.state.schema import create_etl_schema, has_etl_schema
 from marq_assets.state.tables import TableState, read_states, stored_states, write_state
-from marq_assets.warehouses import open_warehouse
-from marq_assets.warehouses.base import Warehouse, WarehouseError
+from marq_assets.warehouse.base import Warehouse
+from marq_assets.warehouse.errors import WarehouseError
 
 Tell = Callable[[str], None]
 
@@ -93,7 +93,7 @@ class Engine:
         read = read.union(*map(self.project.above, {table.name, *read}))
         started_at = utc_now()
         try:
-            with self.warehouse.locked([table.name], self._stored_inputs(table)):
+            with self.warehouse.locks.held([table.name], self._stored_inputs(table)):
                 states = read_states(self.warehouse, {table.name, *read})
                 run = self._after_last_load(run, table, states.get(table.name))
                 if held := self._held_back(table, run, started_at):
@@ -163,7 +163,7 @@ class Engine:
     def _build(self, table: Table, inputs: Inputs, run: Run) -> Load:
         warehouse, started_at = self.warehouse, utc_now()
         done = run_procedure(warehouse, table, inputs, run) if isinstance(table, Procedure) else None
-        with warehouse.workspace(), warehouse.transaction():
+        with warehouse.scratch.workspace(), warehouse.transaction():
             if isinstance(table, Model):
                 done = update_model(warehouse, table, inputs, run)
             assert done

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from datetime import datetime
 from threading import Condition, Thread
 
+from marq_assets.databases import warehouse_database
 from marq_assets.engine.engine import Engine
 from marq_assets.engine.results import TableResult
 from marq_assets.project.names import TableName
@@ -14,7 +15,6 @@ from marq_assets.project.secrets import scrub
 from marq_assets.project.tables import StagedTable
 from marq_assets.sources.base import Source
 from marq_assets.state.runs import Load, Run, RunOptions, log_load
-from marq_assets.warehouses import is_embedded
 
 _SIGNAL_CHECK_SECONDS = 0.5  # on Windows, Ctrl-C does not end a wait
 
@@ -52,7 +52,9 @@ class Loader:
         self._run: Run | None = None
         self._error: BaseException | None = None
         self._changed = Condition()
-        count = 1 if is_embedded(project) else min(project.settings.dagster.max_parallel, len(chosen))
+        count = (
+            1 if warehouse_database(project).is_embedded else min(project.settings.dagster.max_parallel, len(chosen))
+        )
         self._threads = [Thread(target=self._work, daemon=True) for _ in range(count)]
         self._loading = 0
         for thread in self._threads:
@@ -116,7 +118,7 @@ class Loader:
     def _load(self, engine: Engine, run: Run, name: TableName, places: list[TableName]) -> None:
         try:
             self._watcher.started(name)
-            with engine.warehouse.locked(places):
+            with engine.warehouse.locks.held(places):
                 result = _load_whatever_happens(engine, name, run)
             with self._changed:
                 for settled in (result, *(() if result.ok else self._hold_back_below(name))):

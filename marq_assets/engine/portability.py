@@ -1,23 +1,23 @@
 """Refuses, with no connection, SQL that the project's warehouse could not run faithfully."""
 
-from marq_assets.dialects import refuse_unsupported
+from marq_assets.analysis.rendering.dialect import Dialect
+from marq_assets.databases import warehouse_database
 from marq_assets.project.errors import ProjectError
 from marq_assets.project.project import Project
 from marq_assets.project.queries import DUCKDB
 from marq_assets.project.tables import Model
-from marq_assets.warehouses import warehouse_dialect
 
 
-def refuse_unportable(project: Project, dialect: str | None = None) -> Project:
-    dialect = dialect or warehouse_dialect(project)
+def refuse_unportable(project: Project, dialect: Dialect | None = None) -> Project:
+    dialect = dialect or warehouse_database(project).dialect
     for table in project.tables.values():
         if isinstance(table, Model) and table.dialect == DUCKDB:
-            refuse_unsupported(table.query, dialect, table.file)
-        elif isinstance(table, Model) and table.dialect != dialect:
+            dialect.refuse_unsupported(table.query, table.file)
+        elif isinstance(table, Model) and table.dialect != dialect.name:
             raise ProjectError(
-                f'{table.file}: it is written in `dialect = "{table.dialect}"`, but the warehouse speaks {dialect}. '
-                "Remove `dialect`, and write it in DuckDB's SQL."
+                f'{table.file}: it is written in `dialect = "{table.dialect}"`, '
+                f"but the warehouse speaks {dialect.name}. Remove `dialect`, and write it in DuckDB's SQL."
             )
         for check in table.checks:
-            refuse_unsupported(check.query, dialect, f"{table.file}, check `{check.name}`")
+            dialect.refuse_unsupported(check.query, f"{table.file}, check `{check.name}`")
     return project

@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from marq_assets.state.schema import ERROR_ROWS, LOAD_LOG
-from marq_assets.warehouses.base import Warehouse
+from marq_assets.warehouse.base import Warehouse
 
 
 def prune_etl_logs(warehouse: Warehouse, before: datetime) -> dict[str, int]:
@@ -16,6 +16,6 @@ def prune_etl_logs(warehouse: Warehouse, before: datetime) -> dict[str, int]:
     )
     with warehouse.transaction():
         return {
-            str(LOAD_LOG.name): warehouse.delete(str(LOAD_LOG), f"t.finished_at < {old} and {between}"),
-            str(ERROR_ROWS.name): warehouse.delete(str(ERROR_ROWS), f"t.resolved_at < {old}"),
+            str(LOAD_LOG.name): warehouse.write.delete(str(LOAD_LOG), f"t.finished_at < {old} and {between}"),
+            str(ERROR_ROWS.name): warehouse.write.delete(str(ERROR_ROWS), f"t.resolved_at < {old}"),
         }

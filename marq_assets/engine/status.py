@@ -18,7 +18,7 @@ from marq_assets.project.years import ALL_YEARS, Years
 from marq_assets.state.runs import RunOptions
 from marq_assets.state.schema import LOAD_LOG
 from marq_assets.state.tables import SourceState, TableState
-from marq_assets.warehouses.base import Warehouse
+from marq_assets.warehouse.base import Warehouse
 
 
 @dataclass(frozen=True)

@@ -4,15 +4,15 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from marq_assets.dialects import Rendered
+from marq_assets.analysis.rendering.dialect import Rendered
 from marq_assets.modeling.inputs import Inputs
 from marq_assets.modeling.pending import Pending
 from marq_assets.modeling.target import Target
 from marq_assets.project.tables import Model
 from marq_assets.project.types import Column
 from marq_assets.state.tables import TableState
-from marq_assets.warehouses.base import Warehouse
-from marq_assets.warehouses.syntax import Match, quoted
+from marq_assets.warehouse.base import Warehouse
+from marq_assets.warehouse.syntax import Match, quoted
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class Builder(ABC):
 
     def remove_repeats(self, target: Target) -> int:
         """Of rows that someone put in by hand."""
-        return self.warehouse.remove_repeats(target.table, target.stored, target.key, "last_loaded")
+        return self.warehouse.write.remove_repeats(target.table, target.stored, target.key, "last_loaded")
 
     def typed(self, rows: Rendered, columns: Sequence[Column], slices: Slices | None) -> str:
         """The SELECT's rows as they will be stored, so that they compare equal next time."""

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date, datetime, timedelta
 
-from marq_assets.dialects import Rendered
+from marq_assets.analysis.rendering.dialect import Rendered
 from marq_assets.modeling.builder import Builder, Slices
 from marq_assets.modeling.pending import Pending
 from marq_assets.modeling.target import Target, refuse_repeats
@@ -12,7 +12,7 @@ from marq_assets.project.errors import TableError
 from marq_assets.project.headers import DimensionHeader
 from marq_assets.project.names import END_OF_TIME, START_OF_TIME, UNKNOWN_MEMBER, VERSION_COLUMN_NAMES
 from marq_assets.project.types import BIGINT, DATE, SMALLINT, TIMESTAMP, Column
-from marq_assets.warehouses.syntax import flag, listed, quoted
+from marq_assets.warehouse.syntax import flag, listed, quoted
 
 _DELETED_AT = Column("deleted_at", TIMESTAMP)
 
@@ -51,18 +51,18 @@ class DimensionBuilder(Builder):
 
     def remove_repeats(self, target: Target) -> int:
         members = f"{quoted(self.model.surrogate_key)} <> {UNKNOWN_MEMBER}"
-        removed = self.warehouse.delete(target.table, f"{quoted(self.model.surrogate_key)} is null")
+        removed = self.warehouse.write.delete(target.table, f"{quoted(self.model.surrogate_key)} is null")
         removed += super().remove_repeats(target)
         same = self.warehouse.match(target.table, self._version(target.columns)).on("t", "s")
         older = f"s.{members} and {quoted(self.model.surrogate_key, 's')} < {quoted(self.model.surrogate_key, 't')}"
-        return removed + self.warehouse.delete(
+        return removed + self.warehouse.write.delete(
             target.table, f"exists (select 1 from {target.table} as s where {same} and {older})"
         )
 
     def merged(self, target: Target, rows: Rendered, slices: Slices | None = None) -> tuple[int, str, str]:
         """The number of rows selected, a table of the rows as they should be, and one of those rows as they are."""
         selected, count = self._selected(target.columns, rows, slices)
-        versions, _ = self.warehouse.scratch(self._versions(target.columns, selected))
+        versions, _ = self.warehouse.scratch.of(self._versions(target.columns, selected))
         surrogate = quoted(self.model.surrogate_key)
         held = target.held(f"{slices.hold('t')} or {surrogate} = {UNKNOWN_MEMBER}") if slices else target.table
         members = f"(select * from {held} as t where {surrogate} <> {UNKNOWN_MEMBER})"
@@ -71,12 +71,12 @@ class DimensionBuilder(Builder):
             self._retained(target, versions, members),
             self._unknown(target),
         )
-        return count, self.warehouse.scratch(self._with_current(target, f"({' union all '.join(parts)})"))[0], held
+        return count, self.warehouse.scratch.of(self._with_current(target, f"({' union all '.join(parts)})"))[0], held
 
     def follow(self, target: Target, pending: Pending) -> None:
         if self.state.run_date != self.inputs.today:
             held = target.held(f"t.is_current <> {self._is_current(target.columns)}")
-            target.write(self.warehouse.scratch(self._with_current(target, held))[0], held, deleting=False)
+            target.write(self.warehouse.scratch.of(self._with_current(target, held))[0], held, deleting=False)
 
     def _selected(self, columns: Sequence[Column], rows: Rendered, slices: Slices | None) -> tuple[str, int]:
         """The SELECT's rows, each with `effective_from` and `deleted_at`."""
@@ -85,7 +85,7 @@ class DimensionBuilder(Builder):
         given += [_DELETED_AT] if _DELETED_AT.name in self.model.selected else []
         begins = quoted(effective) if effective else warehouse.sql.literal(START_OF_TIME, start.type)
         deleted = _DELETED_AT.name if _DELETED_AT in given else warehouse.sql.literal(None, TIMESTAMP)
-        table, count = warehouse.scratch(
+        table, count = warehouse.scratch.of(
             f"select {listed(_attributes(columns))}, {begins} as effective_from, {deleted} as deleted_at "
             f"from ({self.typed(rows, given, slices)}) as q",
             rows.ctes,

@@ -15,8 +15,8 @@ from marq_assets.project.tables import Model
 from marq_assets.project.types import TEXT, UNSCALED_NUMBER, Column, Kind, SqlType
 from marq_assets.sources.frames import polars_schema
 from marq_assets.state.tables import TableState
-from marq_assets.warehouses.base import Warehouse
-from marq_assets.warehouses.syntax import listed, quoted, relation
+from marq_assets.warehouse.base import Warehouse
+from marq_assets.warehouse.syntax import listed, quoted, relation
 
 FORMULA_START = r"^([\t\r\n]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20])"
 

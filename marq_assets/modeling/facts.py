@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
-from marq_assets.dialects import Rendered
+from marq_assets.analysis.rendering.dialect import Rendered
 from marq_assets.modeling.builder import Builder, SliceEscapedError, Slices
 from marq_assets.modeling.lookups import Lookups
 from marq_assets.modeling.pending import Pending
 from marq_assets.modeling.target import Target, refuse_repeats
 from marq_assets.project.names import TableName
 from marq_assets.project.types import BIGINT, Column
-from marq_assets.warehouses.syntax import listed
+from marq_assets.warehouse.syntax import listed
 
 
 class FactBuilder(Builder):
@@ -32,7 +32,7 @@ class FactBuilder(Builder):
             count = target.fill(select, rows.ctes)
             refuse_repeats(warehouse, self.model, target.table, target.key)
             return count
-        fresh, count = warehouse.scratch(select, rows.ctes)
+        fresh, count = warehouse.scratch.of(select, rows.ctes)
         refuse_repeats(warehouse, self.model, fresh, target.key)
         held = target.held(slices.hold("t")) if slices else target.table
         if slices and not set(self.model.header.slice) <= set(self.model.key):
@@ -49,4 +49,4 @@ class FactBuilder(Builder):
         if changed:
             lookups = Lookups(self.warehouse, self.inputs, changed)
             held = target.held(f"{target.in_years('t')} and ({lookups.affected(pending.since)})")
-            target.write(self.warehouse.scratch(lookups.joined(held, target.columns))[0], held, deleting=False)
+            target.write(self.warehouse.scratch.of(lookups.joined(held, target.columns))[0], held, deleting=False)

@@ -6,7 +6,7 @@ from datetime import date, datetime
 
 from sqlglot import exp
 
-from marq_assets.dialects import Rendered, render
+from marq_assets.analysis.rendering.dialect import Rendered
 from marq_assets.modeling.slicing import LEAF
 from marq_assets.project.errors import TableError
 from marq_assets.project.names import ETL_SCHEMA, HISTORY_COLUMNS, STAGE_COLUMNS, TableName
@@ -14,7 +14,7 @@ from marq_assets.project.project import Project
 from marq_assets.project.queries import DUCKDB, literal, name_of, table_references
 from marq_assets.project.types import Column
 from marq_assets.state.tables import TableState
-from marq_assets.warehouses.syntax import Syntax, listed, relation
+from marq_assets.warehouse.syntax import WarehouseSql, listed, relation
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Inputs:
     """The warehouse as it is. Another view of it overrides `place` and `stored`."""
 
     project: Project
-    sql: Syntax
+    sql: WarehouseSql
     states: Mapping[TableName, TableState]
     today: date
 
@@ -60,9 +60,8 @@ class Inputs:
             query = query.copy()
             query.transform(lambda node: literal(self.today) if _is_date(node) else node, copy=False)
         names = {name for name in map(name_of, table_references(query)) if name.schema != ETL_SCHEMA}
-        return render(
+        return self.sql.dialect.render(
             query,
-            self.sql.dialect,
             {name: self.columns(name) for name in names},
             lambda table: self.rows(name_of(table), narrowing.get(table.meta.get(LEAF, -1), "")),
             written_in,

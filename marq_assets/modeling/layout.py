@@ -10,8 +10,9 @@ from marq_assets.project.tables import Model, fingerprint
 from marq_assets.project.types import Column
 from marq_assets.project.years import ByYear
 from marq_assets.state.tables import TableState, refuse_foreign
-from marq_assets.warehouses.base import Warehouse, WarehouseError
-from marq_assets.warehouses.syntax import relation
+from marq_assets.warehouse.base import Warehouse
+from marq_assets.warehouse.errors import WarehouseError
+from marq_assets.warehouse.syntax import relation
 
 _ALIKE = {"table", "fact"}
 
@@ -28,16 +29,16 @@ def claim(warehouse: Warehouse, model: Model, name: TableName, state: TableState
         )
     if state.kind != model.kind and not {state.kind, model.kind} <= _ALIKE:
         for old in (name, name.replaced_rows):
-            warehouse.drop(old)
+            warehouse.catalogue.drop(old)
         return TableState(model.kind, last_key=state.last_key)
     return replace(state, kind=model.kind)
 
 
 def stored_rows(warehouse: Warehouse, model: Model, name: TableName) -> int | None:
     """None if someone has dropped the table."""
-    if not warehouse.kind_of(name):
+    if not warehouse.catalogue.kind_of(name):
         return None
-    if not {column.name for column in AUDIT_COLUMNS} <= {column.name for column in warehouse.columns(name)}:
+    if not {column.name for column in AUDIT_COLUMNS} <= {column.name for column in warehouse.catalogue.columns(name)}:
         refuse_foreign(warehouse, [name], f"Drop or rename it, or rename {model.file}.")
     return warehouse.count(relation(name))
 
@@ -59,18 +60,18 @@ def apply_layout(
         state = replace(state, rows=0, consumed=ByYear())
     stored = (*columns, *AUDIT_COLUMNS)
     if stored != state.columns or not state.rows or not state.layout:
-        warehouse.keep_indexes(name, [])
+        warehouse.catalogue.keep_indexes(name, [])
         try:
-            warehouse.reshape(name, stored, drop=True, empty=not state.rows)
+            warehouse.catalogue.reshape(name, stored, drop=True, empty=not state.rows)
         except WarehouseError as error:
             raise TableError(
                 f"Its columns cannot follow {model.file}. {error} A column under a new name starts afresh."
             ) from None
         if not state.rows:
-            warehouse.delete(relation(name), "1 = 1")
+            warehouse.write.delete(relation(name), "1 = 1")
         if model.kind != "dimension" or not state.rows:  # a dimension's past outlives a change of columns
-            warehouse.drop(name.replaced_rows)
-        warehouse.reshape(name.replaced_rows, [*stored, REPLACED_AT], drop=True)
+            warehouse.catalogue.drop(name.replaced_rows)
+        warehouse.catalogue.reshape(name.replaced_rows, [*stored, REPLACED_AT], drop=True)
         state = replace(state, layout="")
     return replace(state, columns=stored, key=model.key)
 
@@ -80,7 +81,9 @@ def keep_indexes(warehouse: Warehouse, model: Model, name: TableName, state: Tab
     own += [(model.surrogate_key,)] if model.kind == "dimension" else []
     own += [model.header.slice] if set(model.header.slice) != set(model.key[: len(model.header.slice)]) else []
     known = {column.name for column in state.columns}
-    indexes = [i for i in (*(own if warehouse.needs_indexes else ()), *model.header.indexes) if known.issuperset(i)]
+    indexes = [
+        i for i in (*(own if warehouse.catalogue.needs_indexes else ()), *model.header.indexes) if known.issuperset(i)
+    ]
     if state.layout != (layout := fingerprint(indexes)):
-        warehouse.keep_indexes(name, [list(map(state.column, index)) for index in indexes])
+        warehouse.catalogue.keep_indexes(name, [list(map(state.column, index)) for index in indexes])
     return replace(state, layout=layout)

@@ -8,8 +8,8 @@ from marq_assets.project.errors import TableError
 from marq_assets.project.headers import Lookup
 from marq_assets.project.names import END_OF_TIME, UNKNOWN_MEMBER, TableName
 from marq_assets.project.types import BIGINT, Column
-from marq_assets.warehouses.base import Warehouse
-from marq_assets.warehouses.syntax import listed, quoted, relation
+from marq_assets.warehouse.base import Warehouse
+from marq_assets.warehouse.syntax import listed, quoted, relation
 
 
 class Lookups:
@@ -34,7 +34,7 @@ class Lookups:
             if (moment := since[dimension]) is None:
                 return "1 = 1"
             key, changed = self._key(dimension), self._inputs.changes_since(dimension, moment)[0]
-            members, _ = self._warehouse.scratch(f"select {listed(key)} from {changed}")
+            members, _ = self._warehouse.scratch.of(f"select {listed(key)} from {changed}")
             conditions.append(self._warehouse.match(members, key).found_in(members, "t", lookup.on))
         return " or ".join(conditions)
 

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from sqlglot import exp
 
-from marq_assets.dialects import Rendered
+from marq_assets.analysis.rendering.dialect import Rendered
 from marq_assets.modeling.inputs import Inputs, reads_date
 from marq_assets.modeling.slicing import LEAF, Demand, tied_leaves
 from marq_assets.project.headers import DimensionHeader

@@ -12,8 +12,9 @@ from marq_assets.project.tables import Model
 from marq_assets.project.types import TIMESTAMP, Column
 from marq_assets.project.years import Years
 from marq_assets.state.runs import SAMPLE_KEYS, count_by_year, shown_keys
-from marq_assets.warehouses.base import MANY_ROWS, Warehouse
-from marq_assets.warehouses.syntax import flag, listed, relation
+from marq_assets.warehouse.base import Warehouse
+from marq_assets.warehouse.syntax import flag, listed, relation
+from marq_assets.warehouse.writing import MANY_ROWS
 
 REPLACED_AT = Column("sys_replaced_at", TIMESTAMP)
 
@@ -47,12 +48,12 @@ class Target:
 
     def held(self, where: str) -> str:
         """A copy of the few stored rows in question, so that the table is read once."""
-        return self.warehouse.scratch(f"select {listed(self.stored)} from {self.table} as t where {where}")[0]
+        return self.warehouse.scratch.of(f"select {listed(self.stored)} from {self.table} as t where {where}")[0]
 
     def fill(self, query: str, ctes: str = "") -> int:
         """Into an empty table, with nothing to compare."""
         select = f"select {listed(self.columns, 'f')}, {self._audit} from ({query}) as f where {self.in_years('f')}"
-        self.inserted = self.warehouse.insert(self.table, self.stored, select, ctes)
+        self.inserted = self.warehouse.write.insert(self.table, self.stored, select, ctes)
         self.by_year.update(count_by_year(self.warehouse, self.table, self.year))
         return self.inserted
 
@@ -60,7 +61,7 @@ class Target:
         """Make the `held` rows be the `fresh` ones. A row is this run's if it is, or was, in the run's years."""
         warehouse, key = self.warehouse, self.warehouse.match(fresh, self.key)
         same = warehouse.sql.all_same([column for column in self.columns if column not in self.key], "f", "s")
-        changes, changed = warehouse.scratch(
+        changes, changed = warehouse.scratch.of(
             f"select {listed(self.columns, 'f')}, {self._audit}, {flag('s.sys_held is null')} as sys_new "
             f"from {fresh} as f "
             f"left join (select t.*, 1 as sys_held from {held} as t) as s on {key.on('s', 'f')} "
@@ -79,15 +80,19 @@ class Target:
         self.by_year.update(count_by_year(warehouse, changes, self.year))
         if changed > new:
             self._keep(held, key.found_in(changes, "t"))
-        with warehouse.changing_much(self.name) if changed > max(MANY_ROWS, self.rows // 5) else nullcontext():
-            warehouse.upsert(self.table, self.stored, changes, key)
+        with (
+            warehouse.catalogue.changing_much(self.name) if changed > max(MANY_ROWS, self.rows // 5) else nullcontext()
+        ):
+            warehouse.write.upsert(self.table, self.stored, changes, key)
 
     def _delete(self, query: str) -> None:
-        gone, count = self.warehouse.scratch(query)
+        gone, count = self.warehouse.scratch.of(query)
         if count:
             self._keep(gone, "1 = 1")
             self.by_year.update(count_by_year(self.warehouse, gone, self.year))
-            self.deleted += self.warehouse.delete(self.table, self.warehouse.match(gone, self.key).found_in(gone, "t"))
+            self.deleted += self.warehouse.write.delete(
+                self.table, self.warehouse.match(gone, self.key).found_in(gone, "t")
+            )
 
     def _keep(self, rows: str, where: str) -> None:
         if self.keeps_replaced:
@@ -95,7 +100,7 @@ class Target:
                 f"select {listed(self.stored)}, {self.warehouse.sql.literal(self.moment)} from {rows} as t "
                 f"where {where}"
             )
-            self.warehouse.insert(relation(self.name.replaced_rows), [*self.stored, REPLACED_AT], select)
+            self.warehouse.write.insert(relation(self.name.replaced_rows), [*self.stored, REPLACED_AT], select)
 
     @property
     def _audit(self) -> str:

@@ -19,8 +19,8 @@ from marq_assets.project.types import Column
 from marq_assets.project.years import ALL_YEARS, ByYear
 from marq_assets.state.runs import Load, Run, count_by_year, year_column
 from marq_assets.state.tables import TableState, read_states
-from marq_assets.warehouses.base import Warehouse
-from marq_assets.warehouses.syntax import listed, quoted, relation
+from marq_assets.warehouse.base import Warehouse
+from marq_assets.warehouse.syntax import listed, quoted, relation
 
 Pass = tuple[Slices, dict[int, str]]  # slices to recompute, and how each table is narrowed to them
 
@@ -54,7 +54,7 @@ class ModelUpdate:
     def _as_found(self, state: TableState) -> TableState:
         """Rows added or removed by hand leave every year to be compared again."""
         rows = stored_rows(self._warehouse, self._model, self._name)
-        if rows == state.rows and self._warehouse.kind_of(self._name.replaced_rows):
+        if rows == state.rows and self._warehouse.catalogue.kind_of(self._name.replaced_rows):
             return state
         self._traceable = False
         return replace(state, rows=rows or 0, layout="", consumed=outdated(state.consumed) if rows else ByYear())
@@ -115,7 +115,7 @@ class ModelUpdate:
             pairs = zip(tied[leaf], columns, strict=True)
             values = ", ".join(f"{quoted(theirs)} as {quoted(own.name)}" for theirs, own in pairs)
             parts += [f"select {values} from {rows}" for rows in relations]
-        table, count = self._warehouse.scratch(
+        table, count = self._warehouse.scratch.of(
             f"select {listed(columns)} from ({' union '.join(dict.fromkeys(parts))}) as p"
         )
         # The model's own joins use the engine's equality, so its slices must too.
@@ -162,10 +162,10 @@ class ModelUpdate:
         oldest = min(cursors) if cursors and self._traceable else moment
         if self._model.kind != "dimension":
             spent = f"{REPLACED_AT.name} <= {warehouse.sql.literal(oldest)}"
-            warehouse.delete(relation(self._name.replaced_rows), spent)
+            warehouse.write.delete(relation(self._name.replaced_rows), spent)
         by_year = count_by_year(warehouse, target.table, target.year)
         if target.inserted + target.updated + target.deleted > target.rows // 10:
-            warehouse.refresh_statistics(target.table)
+            warehouse.write.refresh_statistics(target.table)
         traceable_after = max(oldest, state.traceable_after or oldest)
         return replace(
             state, changed_at=moment, traceable_after=traceable_after, rows=sum(by_year.values()), rows_by_year=by_year

@@ -12,19 +12,21 @@ from marq_assets.project.types import Column
 from marq_assets.project.years import ALL_YEARS
 from marq_assets.state.runs import Load, Run
 from marq_assets.state.tables import TableState
-from marq_assets.warehouses.base import Warehouse
+from marq_assets.warehouse.base import Warehouse
 
 
 def update_view(warehouse: Warehouse, model: Model, inputs: Inputs, run: Run) -> tuple[Load, TableState]:
     name, query = inputs.place(model.name), ModelQuery(model, inputs)
     state, definition = claim(warehouse, model, name, inputs.states.get(name)), query.definition
     work = pending(state, definition, query.reads, inputs, ALL_YEARS)
-    defining = bool(work.whole) or run.options.full or not warehouse.kind_of(name)
+    defining = bool(work.whole) or run.options.full or not warehouse.catalogue.kind_of(name)
     if defining:
         rows = query.render()
-        warehouse.create_view(name, rows.body, rows.ctes)
+        warehouse.catalogue.create_view(name, rows.body, rows.ctes)
         state = replace(
-            state, key=model.key, columns=tuple(Column(c.name.lower(), c.type) for c in warehouse.columns(name))
+            state,
+            key=model.key,
+            columns=tuple(Column(c.name.lower(), c.type) for c in warehouse.catalogue.columns(name)),
         )
     if work:
         state = state.changed(run.time, traceably=False)

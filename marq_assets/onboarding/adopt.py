@@ -15,8 +15,9 @@ from marq_assets.project.types import UNSCALED_NUMBER, Column, Kind
 from marq_assets.staging.layout import SOURCE, Layout
 from marq_assets.state.runs import SAMPLE_KEYS, Load, RunOptions, count_by_year, log_load, shown_keys
 from marq_assets.state.tables import TableState, read_state, refuse_foreign, write_state
-from marq_assets.warehouses.base import Warehouse, WarehouseError
-from marq_assets.warehouses.syntax import listed, quoted, relation
+from marq_assets.warehouse.base import Warehouse
+from marq_assets.warehouse.errors import WarehouseError
+from marq_assets.warehouse.syntax import listed, quoted, relation
 
 _ZONE_MARGIN = timedelta(days=1)  # the old loader's dates may be in local time
 
@@ -48,7 +49,7 @@ def adopt(engine: Engine, table: StagedTable, source: str | None = None) -> Adop
     if source and source not in serving:
         raise ProjectError(f"--source {source} does not serve {table.name}. These do: {', '.join(serving)}.")
     try:
-        with warehouse.locked([table.name]), warehouse.workspace(), warehouse.transaction():
+        with warehouse.locks.held([table.name]), warehouse.scratch.workspace(), warehouse.transaction():
             if state := read_state(warehouse, table.name):
                 return Adoption(table.name, state.rows, notes=["It is marq's already, and was left as it is."])
             return _take_over(engine, table, serving, source)
@@ -58,7 +59,7 @@ def adopt(engine: Engine, table: StagedTable, source: str | None = None) -> Adop
 
 def _take_over(engine: Engine, table: StagedTable, serving: list[str], source: str | None) -> Adoption:
     warehouse, name, stage, started_at = engine.warehouse, table.name, relation(table.name), utc_now()
-    if warehouse.kind_of(name) != "table":
+    if warehouse.catalogue.kind_of(name) != "table":
         raise TableError("The warehouse has no such table. `marq run` creates it.")
     refuse_foreign(warehouse, (name.history, name.closed_versions), "Its history needs the name: rename that one.")
     data = _data_columns(warehouse, table)
@@ -77,8 +78,8 @@ def _take_over(engine: Engine, table: StagedTable, serving: list[str], source: s
         raise TableError(f"A row's stage_modified is {latest}, which lies in the future. Correct it.")
     layout.apply(warehouse)
     flagged = _close_flagged(warehouse, layout)
-    if warehouse.kind_of(name.landing):
-        warehouse.drop(name.landing)
+    if warehouse.catalogue.kind_of(name.landing):
+        warehouse.catalogue.drop(name.landing)
         notes.append(f"The landing table {name.landing} was dropped: marq makes its own.")
     if unselected := [column.name for column in data if column.name not in selected]:
         notes.append(f"{table.file} does not select {', '.join(unselected)}: new versions will have NULL there.")
@@ -87,7 +88,7 @@ def _take_over(engine: Engine, table: StagedTable, serving: list[str], source: s
 
 def _data_columns(warehouse: Warehouse, table: StagedTable) -> tuple[Column, ...]:
     stage, audit = relation(table.name), {column.name for column in STAGE_COLUMNS}
-    found = [Column(column.name.lower(), column.type) for column in warehouse.columns(table.name)]
+    found = [Column(column.name.lower(), column.type) for column in warehouse.catalogue.columns(table.name)]
     try:
         warehouse.describe(f"select {listed(found)} from {stage}")
     except WarehouseError:
@@ -113,7 +114,7 @@ def _close_flagged(warehouse: Warehouse, layout: Layout) -> int:
     """A flagged row was live from its creation until its last change."""
     name = layout.table.name
     start = "case when stage_created < stage_modified then stage_created else stage_modified end"
-    return warehouse.insert(
+    return warehouse.write.insert(
         relation(name.closed_versions),
         layout.closed,
         f"select {listed(layout.data)}, stage_source, {start}, stage_modified, stage_modified "

@@ -7,8 +7,8 @@ from marq_assets.project.errors import TableError
 from marq_assets.project.names import STAGE_COLUMNS, TableName
 from marq_assets.project.types import INTEGER, Column, Kind
 from marq_assets.staging.layout import HASH_ID
-from marq_assets.warehouses.base import Warehouse
-from marq_assets.warehouses.syntax import flag, relation
+from marq_assets.warehouse.base import Warehouse
+from marq_assets.warehouse.syntax import flag, relation
 
 _FLAG = "stage_deleteflag"
 _SET, _UNSET = "'1', 'y', 'yes', 't', 'true'", "'0', 'n', 'no', 'f', 'false', ''"
@@ -17,23 +17,23 @@ _SET, _UNSET = "'1', 'y', 'yes', 't', 'true'", "'0', 'n', 'no', 'f', 'false', ''
 class AuditColumns:
     def __init__(self, warehouse: Warehouse, name: TableName) -> None:
         self._warehouse, self._name, self._table = warehouse, name, relation(name)
-        self._types = {column.name.lower(): column.type for column in warehouse.columns(name)}
+        self._types = {column.name.lower(): column.type for column in warehouse.catalogue.columns(name)}
 
     def complete(self, now: datetime, serving: Sequence[str], source: str | None) -> list[str]:
         """Gives what the user should know of it."""
         warehouse, table = self._warehouse, self._table
         self._number_flags()
         if HASH_ID.name in self._types:  # the old hashes mean nothing to marq, and the first run writes its own
-            with warehouse.altering(self._name, [HASH_ID.name]):
-                warehouse.drop_column(self._name, HASH_ID.name)
-                warehouse.add_column(self._name, HASH_ID)
-        warehouse.reshape(self._name, STAGE_COLUMNS)
-        warehouse.update(table, {_FLAG: flag(f"t.{_FLAG} <> 0")}, f"t.{_FLAG} is null or t.{_FLAG} not in (0, 1)")
+            with warehouse.catalogue.altering(self._name, [HASH_ID.name]):
+                warehouse.catalogue.drop_column(self._name, HASH_ID.name)
+                warehouse.catalogue.add_column(self._name, HASH_ID)
+        warehouse.catalogue.reshape(self._name, STAGE_COLUMNS)
+        warehouse.write.update(table, {_FLAG: flag(f"t.{_FLAG} <> 0")}, f"t.{_FLAG} is null or t.{_FLAG} not in (0, 1)")
         dates = {
             "stage_created": f"coalesce(t.stage_created, t.stage_modified, {warehouse.sql.literal(now)})",
             "stage_modified": f"coalesce(t.stage_modified, t.stage_created, {warehouse.sql.literal(now)})",
         }
-        undated = warehouse.update(table, dates, "t.stage_created is null or t.stage_modified is null")
+        undated = warehouse.write.update(table, dates, "t.stage_created is null or t.stage_modified is null")
         notes = [f"{undated:,} row(s) lacked an audit date, and took their other one or the present."] * bool(undated)
         return [*notes, *self._name_sources(serving, source)]
 
@@ -45,9 +45,11 @@ class AuditColumns:
             word = f"lower(trim(t.{_FLAG}))"
             if odd := warehouse.count(self._table, f"{word} not in ({_SET}, {_UNSET})"):
                 raise TableError(f"{odd:,} row(s) have a {_FLAG} that is neither yes nor no. Set it to 1 or 0.")
-            warehouse.update(self._table, {_FLAG: f"case when {word} in ({_SET}) then '1' else '0' end"}, "1 = 1")
-        warehouse.drop_default(self._name, _FLAG)
-        warehouse.reshape(self._name, [Column(_FLAG, INTEGER)])  # not every engine casts a boolean to a smallint
+            warehouse.write.update(self._table, {_FLAG: f"case when {word} in ({_SET}) then '1' else '0' end"}, "1 = 1")
+        warehouse.catalogue.drop_default(self._name, _FLAG)
+        warehouse.catalogue.reshape(
+            self._name, [Column(_FLAG, INTEGER)]
+        )  # not every engine casts a boolean to a smallint
 
     def _name_sources(self, serving: Sequence[str], source: str | None) -> list[str]:
         warehouse, notes = self._warehouse, []
@@ -61,6 +63,6 @@ class AuditColumns:
                     "Name a source so there, or say whose they are with --source NAME."
                 )
             same = "t.stage_source is null" if label is None else f"t.stage_source = {warehouse.sql.text(label)}"
-            rows = warehouse.update(self._table, {"stage_source": warehouse.sql.text(name)}, same)
+            rows = warehouse.write.update(self._table, {"stage_source": warehouse.sql.text(name)}, same)
             notes.append(f"{rows:,} row(s) had {f'the stage_source {label!r}' if label else 'no source'}, now {name}.")
         return notes

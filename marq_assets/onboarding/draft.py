@@ -9,10 +9,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import sqlglot
-from sqlalchemy.dialects import mssql, oracle, postgresql
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
+from marq_assets.databases import dialect_named
 from marq_assets.onboarding.new_files import write_new
 from marq_assets.project.names import BOOKKEEPING_PREFIX, HISTORY_COLUMNS, STAGE_COLUMNS, TableName
 from marq_assets.project.queries import DUCKDB
@@ -22,12 +22,6 @@ from marq_assets.project.tables import StagedTable
 from marq_assets.project.validation import validate
 
 _MARQS_COLUMNS = {column.name for column in (*STAGE_COLUMNS, *HISTORY_COLUMNS)}
-_RESERVED = {
-    "duckdb": postgresql.base.RESERVED_WORDS,
-    "postgres": postgresql.base.RESERVED_WORDS,
-    "oracle": {word.lower() for word in oracle.base.RESERVED_WORDS},
-    "tsql": mssql.base.RESERVED_WORDS,
-}
 
 
 @dataclass
@@ -119,7 +113,9 @@ def column_name(name: str) -> str:
 def identifier(name: str, dialect: str | None = None) -> exp.Identifier:
     """Bare and in lower case where that means the same to the source; otherwise quoted, as the source spells it."""
     exact = bool(dialect) and sqlglot.Dialect.get_or_raise(dialect).case_sensitive(name)
-    bare = not exact and name.lower() not in _RESERVED.get(dialect or "", ()) and _can_stand_bare(name.lower())
+    bare = (
+        not exact and name.lower() not in dialect_named(dialect or "").reserved_words and _can_stand_bare(name.lower())
+    )
     return exp.Identifier(this=name.lower() if bare else name, quoted=not bare)
 
 

@@ -7,15 +7,13 @@ from typing import Any
 
 import dagster as dg
 
+from marq_assets.databases import warehouse_database
 from marq_assets.orchestration.assets import essentials
 from marq_assets.orchestration.lineage import column_lineage
 from marq_assets.orchestration.naming import key_of
 from marq_assets.orchestration.partitions import yearly
 from marq_assets.project.project import Project
 from marq_assets.project.tables import StagedTable, Table
-from marq_assets.warehouses import warehouse_dialect
-
-_ICONS = {"duckdb": "duckdb", "postgres": "postgres", "tsql": "sqlserver"}
 
 
 def described_specs(project: Project) -> list[dg.AssetSpec]:
@@ -29,7 +27,7 @@ def _spec(project: Project, table: Table, years: dg.PartitionsDefinition) -> dg.
         return dg.AssetSpec(
             description=_description(table),
             owners=[table.header.owner] if table.header.owner else None,
-            kinds={_ICONS[warehouse_dialect(project)], table.kind},
+            kinds={warehouse_database(project).icon, table.kind},
             tags={"layer": table.kind}
             | ({"system": re.sub(r"[^A-Za-z0-9_.-]", "_", systems[0])[:63]} if systems else {}),
             metadata=_metadata(project, table),

@@ -9,11 +9,11 @@ from dagster._core.execution.plan.plan import ExecutionPlan
 from dagster._core.execution.retries import RetryMode
 from dagster._core.executor.in_process import InProcessExecutor
 
+from marq_assets.databases import warehouse_database
 from marq_assets.orchestration.home import require_cluster_extra
 from marq_assets.orchestration.liveness import alive
 from marq_assets.project.errors import ProjectError
 from marq_assets.project.project import Project
-from marq_assets.warehouses import is_embedded
 
 
 class _InProcess(InProcessExecutor):
@@ -47,7 +47,7 @@ def serve_as_worker(project: Project, concurrency: int) -> None:
 
 
 def _require_cluster(project: Project) -> None:
-    if is_embedded(project):
+    if warehouse_database(project).is_embedded:
         raise ProjectError(
             'marq.toml: executor = "celery" needs a warehouse that all workers reach, not a DuckDB file.'
         )

@@ -23,7 +23,7 @@ from marq_assets.orchestration.resources import NOW_TAG, config_of
 from marq_assets.project.errors import MarqError
 from marq_assets.project.names import TableName
 from marq_assets.project.project import Project
-from marq_assets.warehouses.base import WarehouseBusyError
+from marq_assets.warehouse.errors import WarehouseBusyError
 
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 

@@ -19,7 +19,7 @@ from marq_assets.sources.base import Hashes, MissingTableError, Rows
 from marq_assets.state.runs import count_by_year
 from marq_assets.state.schema import CHECK_RESULTS, ERASURES, FREEZES
 from marq_assets.state.tables import TableState, write_state
-from marq_assets.warehouses.syntax import ALWAYS, relation
+from marq_assets.warehouse.syntax import ALWAYS, relation
 
 _TICK = timedelta(microseconds=1)
 
@@ -44,7 +44,7 @@ def forget(engine: Engine, person: Person, *, act: bool) -> Erasure:
     """Unless `act`, only tells what would be erased, and the engine may be read-only."""
     warehouse, person = engine.warehouse, _checked(engine, person)
     everything = {FREEZES.name, *engine.states(), *engine.project.tables}
-    with warehouse.locked(everything if act else ()), warehouse.workspace():
+    with warehouse.locks.held(everything if act else ()), warehouse.scratch.workspace():
         search = Search(engine, person)
         cuts = list(search.cuts())
         counts = _counted(engine, cuts)
@@ -91,16 +91,16 @@ def _erase(
     with warehouse.transaction():
         for cut in cuts:
             if cut.values:
-                warehouse.update(relation(cut.table), cut.values, cut.where)
+                warehouse.write.update(relation(cut.table), cut.values, cut.where)
             else:
-                warehouse.delete(relation(cut.table), cut.where)
+                warehouse.write.delete(relation(cut.table), cut.where)
         for name in owners:
             state = _recounted(engine, name, states[name]).changed(moment, traceably=False)
             write_state(warehouse, name, replace(state, loaded_at=moment))
         for name in {*owners, *engine.project.below(owners)} & states.keys():
             if states[name].kind in ("table", "fact"):
                 # Without them the model is compared whole, and keeps none of the rows that it then replaces.
-                warehouse.drop(name.replaced_rows)
+                warehouse.catalogue.drop(name.replaced_rows)
         _drop_samples(engine, {*owners, *engine.project.below(owners)})
         record = {"erased_at": utc_now(), "erased_by": warehouse.user, "column_name": person.column}
         rows = sum(found.rows for found in erased)
@@ -114,7 +114,7 @@ def _drop_samples(engine: Engine, changed: set[TableName]) -> None:
     for name, table in engine.project.tables.items():
         if changed & {name, *(read.owner for check in table.checks for read in check.reads)}:
             blank = {"sample": text("[]"), "inputs": text("")}
-            engine.warehouse.update(str(CHECK_RESULTS), blank, f"table_name = {text(str(name))} and passed = 0")
+            engine.warehouse.write.update(str(CHECK_RESULTS), blank, f"table_name = {text(str(name))} and passed = 0")
 
 
 def _recounted(engine: Engine, name: TableName, state: TableState) -> TableState:

@@ -11,7 +11,7 @@ import polars as pl
 from marq_assets.project.names import TableName
 from marq_assets.project.types import TEXT, Column
 from marq_assets.state.schema import CHECK_RESULTS, DELETED_KEYS, ERROR_ROWS, LOAD_LOG, EtlTable
-from marq_assets.warehouses.base import Warehouse
+from marq_assets.warehouse.base import Warehouse
 
 _ERASED = "Erased by marq forget, since it quoted the person."
 _QUOTED = Column("quoted", TEXT)
@@ -59,7 +59,7 @@ class LogMentions:
         with warehouse.select(f"select {column} from {table} where {ours}") as result:
             found = {text for (text,) in result.rows if quotes(text)}
         if found:
-            texts = warehouse.scratch_of([_QUOTED], [pl.DataFrame({_QUOTED.name: sorted(found)})])
+            texts = warehouse.scratch.of_batches([_QUOTED], [pl.DataFrame({_QUOTED.name: sorted(found)})])
             yield Cut(
                 table.name, f"{ours} and {warehouse.match(texts, [_QUOTED]).found_in(texts, 't', [column])}", values
             )

@@ -14,7 +14,7 @@ from marq_assets.project.tables import Model
 from marq_assets.project.types import Column, Kind
 from marq_assets.state.freezes import frozen_name, frozen_tables
 from marq_assets.state.schema import DELETED_KEYS
-from marq_assets.warehouses.syntax import flag, quoted, relation
+from marq_assets.warehouse.syntax import flag, quoted, relation
 
 
 @dataclass(frozen=True)
@@ -106,8 +106,8 @@ class Search:
     def _store(
         self, name: TableName, owner: TableName, key: Sequence[str], *, mirrors_source: bool = False, freeze: str = ""
     ) -> Iterator[Store]:
-        if self._warehouse.kind_of(name) == "table":
-            columns = {column.name.lower(): column for column in self._warehouse.columns(name)}
+        if self._warehouse.catalogue.kind_of(name) == "table":
+            columns = {column.name.lower(): column for column in self._warehouse.catalogue.columns(name)}
             roles = {column: role for column, role in self._person_columns.get(owner, {}).items() if column in columns}
             roles |= by_name(columns, self.person.column, self.person.also)
             yield Store(name, owner, key, columns, roles, mirrors_source, freeze)
@@ -149,7 +149,7 @@ class Search:
     def _deleted_keys(self, store: Store, theirs: str) -> Cut:
         """Of rows whose key does not name the person."""
         sql, key = self._warehouse.sql, [store.columns[name] for name in store.key]
-        keys, _ = self._warehouse.scratch(
+        keys, _ = self._warehouse.scratch.of(
             f"select stage_source, {sql.json_object(key, 't')} as row_key "
             f"from {relation(store.name)} as t where {theirs}"
         )

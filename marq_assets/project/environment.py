@@ -32,6 +32,10 @@ class Environment:
         keep_url_secret(expanded)
         return expanded
 
+    def scheme_of(self, url: str) -> str:
+        """Needs no password to be set, unless the whole URL is a variable."""
+        return self.expand(url.partition("://")[0]).partition("://")[0]
+
     def _value(self, name: str) -> str:
         value = os.environ.get(name)
         if value is None:

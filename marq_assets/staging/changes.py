@@ -15,7 +15,7 @@ from marq_assets.staging import checksums
 from marq_assets.staging.copying import RowCopier, as_stored
 from marq_assets.staging.layout import PASS
 from marq_assets.staging.scope import Scope
-from marq_assets.warehouses.syntax import ALWAYS, listed, quoted
+from marq_assets.warehouse.syntax import ALWAYS, listed, quoted
 
 MOST_ASKED_BY_KEY = 20_000  # beyond this, one read of the table is cheaper
 _CLOCK_MARGIN = timedelta(days=1)  # stamps are in the source's zone, and load times in UTC
@@ -113,12 +113,12 @@ class ChangeFinder:
         self._copier.copy(wanted, landing, self._layout.landed, **{PASS.name: pl.lit(self._passes, pl.Int16)})
         if self._copier.rows_read == before:
             return
-        warehouse.refresh_statistics(landing)
+        warehouse.write.refresh_statistics(landing)
         latest = f"(select {listed(self._layout.key)} from {landing} as l where l.{PASS.name} = {self._passes})"
         self._copier.refuse_repeats(latest)
         if before:
             again = warehouse.match(latest, self._layout.key).found_in(latest, "t")
-            warehouse.delete(landing, f"t.{PASS.name} < {self._passes} and {again}")
+            warehouse.write.delete(landing, f"t.{PASS.name} < {self._passes} and {again}")
 
     def _gone(self, *doubts: str, read_by_key: bool = False) -> str | None:
         """The doubted rows that were not read, once the source has been asked for them whatever their year."""
@@ -141,11 +141,11 @@ class ChangeFinder:
 
     def _not_landed(self, keys: str) -> tuple[str, int]:
         landed = self._warehouse.match(self._scope.landing, self._layout.key).found_in(self._scope.landing, "k")
-        return self._warehouse.scratch(f"select {listed(self._layout.key)} from {keys} as k where not {landed}")
+        return self._warehouse.scratch.of(f"select {listed(self._layout.key)} from {keys} as k where not {landed}")
 
 
 def in_delete_log(scope: Scope, logged: Iterator[pl.DataFrame], alias: str) -> str:
     """SQL that is true for the stored rows that the source's log names."""
     key = scope.layout.key
-    keys = scope.warehouse.scratch_of(key, (as_stored(batch, key) for batch in logged))
+    keys = scope.warehouse.scratch.of_batches(key, (as_stored(batch, key) for batch in logged))
     return scope.warehouse.match(keys, key).found_in(keys, alias)

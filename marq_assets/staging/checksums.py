@@ -8,7 +8,7 @@ import polars as pl
 from marq_assets.project.types import BIGINT, HASH_SUM, Column
 from marq_assets.sources.base import HASH_MODULUS, KEY_HASH, ROW_HASH, Buckets, Hashes, Reader, Rows
 from marq_assets.sources.bucket_sums import SUMS_SCHEMA, BucketSums
-from marq_assets.warehouses.base import Warehouse
+from marq_assets.warehouse.base import Warehouse
 
 # A bucket costs about a tenth of a row to report, and all its rows when it differs.
 ROWS_PER_BUCKET = 14
@@ -29,7 +29,7 @@ class BucketComparison:
     def behind_dirty(self, warehouse: Warehouse, alias: str) -> str:
         """SQL that is true for the stored rows in buckets that differ."""
         numbers = pl.DataFrame({_BUCKET.name: self.dirty.numbers}, schema={_BUCKET.name: pl.Int64})
-        listed = warehouse.scratch_of([_BUCKET], [numbers])
+        listed = warehouse.scratch.of_batches([_BUCKET], [numbers])
         return f"{_bucket(alias, self.dirty.count)} in (select bucket from {listed})"
 
 

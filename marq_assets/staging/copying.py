@@ -14,7 +14,7 @@ from marq_assets.sources.hashing import row_hash
 from marq_assets.staging.layout import HASH_ID, SET_ASIDE, SOURCE_FACTS, Layout
 from marq_assets.staging.rejects import Rejects
 from marq_assets.state.runs import SAMPLE_KEYS, shown_keys
-from marq_assets.warehouses.base import Warehouse
+from marq_assets.warehouse.base import Warehouse
 
 
 class RepeatedKeyError(TableError):
@@ -29,7 +29,7 @@ class RowCopier:
     def copy(self, wanted: Rows, table: str, columns: Sequence[Column], **more: pl.Expr) -> None:
         """Rows that are set aside come too, marked, so that their keys are not taken for deleted."""
         with closing(read_ahead(self._batches(wanted))) as batches:
-            self.warehouse.load(table, columns, (batch.with_columns(**more) for batch in batches))
+            self.warehouse.write.load(table, columns, (batch.with_columns(**more) for batch in batches))
 
     def refuse_repeats(self, rows: str) -> None:
         if repeated := self.warehouse.repeated_keys(rows, self.layout.key, SAMPLE_KEYS):
@@ -40,7 +40,7 @@ class RowCopier:
 
     def _batches(self, wanted: Rows) -> Generator[pl.DataFrame]:
         columns = self.layout.selected
-        misfit = self.warehouse.misfit(columns)
+        misfit = self.warehouse.write.misfit(columns)
         for given in self.reader.rows(wanted, self.hashes):
             self.rows_read += len(given)
             batch = as_stored(given, columns)
@@ -61,7 +61,7 @@ class RowCopier:
         if fits.all():
             return batch
         batch = set_aside(batch, misfit, columns, self.layout.table.key)
-        if (in_key := self.warehouse.misfit(key)) is not None:
+        if (in_key := self.warehouse.write.misfit(key)) is not None:
             bad_key = pl.DataFrame([batch[column.name] for column in key]).select(in_key.is_not_null()).to_series()
             batch = batch.with_columns(batch[KEY_UNREADABLE] | bad_key)
         values = (batch[column.name] for column in columns if column not in key)

@@ -11,8 +11,8 @@ from marq_assets.project.types import BIGINT, SMALLINT, TIMESTAMP, Column
 from marq_assets.sources.base import KEY_HASH, MATCHES, ROW_HASH
 from marq_assets.state.runs import year_column
 from marq_assets.state.tables import TableState
-from marq_assets.warehouses.base import Warehouse
-from marq_assets.warehouses.syntax import listed, relation
+from marq_assets.warehouse.base import Warehouse
+from marq_assets.warehouse.syntax import listed, relation
 
 HASH_ID = Column("sys_hash_id", BIGINT)
 SOURCE = next(column for column in STAGE_COLUMNS if column.name == "stage_source")
@@ -95,30 +95,32 @@ class Layout:
         return fingerprint([(c.name, str(c.type)) for c in self.data], self.table.selected, self.table.header.indexes)
 
     def apply(self, warehouse: Warehouse, *, empty: bool = False) -> None:
-        name, existed = self.table.name, warehouse.kind_of(self.table.name)
+        name, existed = self.table.name, warehouse.catalogue.kind_of(self.table.name)
         self._keep_indexes(warehouse, create=False)
         tables = {name: self.staged, name.closed_versions: self.closed}
         # The history's view joins the two, and holds only while their types agree.
-        with warehouse.altering(name, self.table.selected) if empty and existed else nullcontext():
+        with warehouse.catalogue.altering(name, self.table.selected) if empty and existed else nullcontext():
             for table, columns in tables.items():
-                warehouse.reshape(table, columns, empty=empty)
+                warehouse.catalogue.reshape(table, columns, empty=empty)
         data, no_time = listed(self.data), warehouse.sql.literal(None, TIMESTAMP)
         # New columns go last, since some engines can replace a view only by one that starts alike.
-        warehouse.create_view(
+        warehouse.catalogue.create_view(
             name.history,
             f"select {listed(HISTORY_COLUMNS)}, {data} from {relation(name.closed_versions)} union all "
             f"select stage_source, stage_modified, {no_time}, {no_time}, {data} from {relation(name)} "
             "where stage_deleteflag = 0",
         )
         for table, columns in tables.items() if empty and existed else ():
-            warehouse.reshape(table, columns, drop=True)
+            warehouse.catalogue.reshape(table, columns, drop=True)
 
     def index(self, warehouse: Warehouse) -> None:
         """Apart from `apply`, since an index is built fastest after the rows."""
         self._keep_indexes(warehouse, create=True)
 
     def _keep_indexes(self, warehouse: Warehouse, *, create: bool) -> None:
-        own = [(*self.table.key, SOURCE.name), ("stage_modified",)] if warehouse.needs_indexes else []
-        warehouse.keep_indexes(self.table.name, map(self.named, (*own, *self.table.header.indexes)), create=create)
-        closing = [[Column("psa_valid_to", TIMESTAMP)]] if warehouse.needs_indexes else []
-        warehouse.keep_indexes(self.table.name.closed_versions, closing, create=create)
+        own = [(*self.table.key, SOURCE.name), ("stage_modified",)] if warehouse.catalogue.needs_indexes else []
+        warehouse.catalogue.keep_indexes(
+            self.table.name, map(self.named, (*own, *self.table.header.indexes)), create=create
+        )
+        closing = [[Column("psa_valid_to", TIMESTAMP)]] if warehouse.catalogue.needs_indexes else []
+        warehouse.catalogue.keep_indexes(self.table.name.closed_versions, closing, create=create)

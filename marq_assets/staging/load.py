@@ -22,8 +22,8 @@ from marq_assets.staging.scope import Scope
 from marq_assets.staging.stored import StoredTable
 from marq_assets.state.runs import Load, Run, count_by_year, log_load
 from marq_assets.state.tables import Read, SourceState, Tally, write_state
-from marq_assets.warehouses.base import Warehouse
-from marq_assets.warehouses.syntax import listed, relation
+from marq_assets.warehouse.base import Warehouse
+from marq_assets.warehouse.syntax import listed, relation
 
 _FEW_DELETES = 100
 
@@ -94,21 +94,21 @@ class SourceLoad:
         """Flag every live row of a source that is no longer configured."""
         scope = Scope(self.warehouse, Layout.stored(self.table, self._stored.state), self.source_name, ALL_YEARS)
         self._prepare_landing(scope.layout)
-        with self.warehouse.workspace(), self.warehouse.transaction():
+        with self.warehouse.scratch.workspace(), self.warehouse.transaction():
             keys = f"select {listed(scope.layout.key)} from {scope.stage} as s where {scope.live('s')}"
-            merged = merge(scope, self.warehouse.scratch(keys)[0], self.run.time, self._stored.state.rows, landed=0)
+            merged = merge(scope, self.warehouse.scratch.of(keys)[0], self.run.time, self._stored.state.rows, landed=0)
             return self._record(scope, merged, SourceState(), Load(method="retired"))
 
     def _attempt(self, source: Source, *, hashing: bool) -> Load:
         note = "It was read twice, since the first try ran out of memory. Raise `memory_limit` to prevent that."
-        return self.warehouse.sparingly(
+        return self.warehouse.memory.sparingly(
             lambda: self._read_and_write(source, hashing=hashing), lambda: self._notes.append(note)
         )
 
     def _read_and_write(self, source: Source, *, hashing: bool) -> Load:
         warehouse, table, stored = self.warehouse, self.table, self._stored
         self._reader = None
-        with warehouse.workspace():
+        with warehouse.scratch.workspace():
             with source.read(table) as reader:
                 self._reader = reader
                 layout = Layout.following(table, stored.state, reader.columns, empty=stored.is_empty)
@@ -123,7 +123,7 @@ class SourceLoad:
                     with warehouse.transaction():
                         self._apply(layout)
                         merged, offered = fill(scope, copier, self.run.time)
-                        warehouse.refresh_statistics(scope.stage)
+                        warehouse.write.refresh_statistics(scope.stage)
                         return self._finish(scope, copier, shape, Changes("first", None, offered), merged)
                 if stored.was_edited or self.run.options.full:
                     self._remove_repeats()
@@ -133,7 +133,7 @@ class SourceLoad:
                 self._apply(layout)
                 merged = merge(scope, changes.gone, self.run.time, stored.state.rows, copier.rows_read)
                 if copier.rows_read:
-                    warehouse.empty(scope.landing)
+                    warehouse.write.empty(scope.landing)
                 return self._finish(scope, copier, shape, changes, merged)
 
     def _scope(self, layout: Layout, shape: str) -> Scope | None:
@@ -197,16 +197,20 @@ class SourceLoad:
         held = Layout.stored(self.table, self._stored.state)
         with self.warehouse.transaction():
             # Only an insert by hand leaves these NULL.
-            self.warehouse.delete(relation(self.table.name), "stage_source is null")
-            self.warehouse.update(relation(self.table.name), {"stage_deleteflag": "0"}, "stage_deleteflag is null")
-            self.warehouse.remove_repeats(relation(self.table.name), held.staged, [*held.key, SOURCE], "stage_created")
+            self.warehouse.write.delete(relation(self.table.name), "stage_source is null")
+            self.warehouse.write.update(
+                relation(self.table.name), {"stage_deleteflag": "0"}, "stage_deleteflag is null"
+            )
+            self.warehouse.write.remove_repeats(
+                relation(self.table.name), held.staged, [*held.key, SOURCE], "stage_created"
+            )
 
     def _prepare_landing(self, layout: Layout) -> None:
         warehouse, landing = self.warehouse, self.table.name.landing
         with warehouse.transaction():
-            warehouse.reshape(landing, layout.landed, drop=True, empty=True)
+            warehouse.catalogue.reshape(landing, layout.landed, drop=True, empty=True)
             if warehouse.count(relation(landing)):
-                warehouse.empty(relation(landing))
+                warehouse.write.empty(relation(landing))
 
     def _apply(self, layout: Layout) -> None:
         if layout.version != self._stored.state.layout:
@@ -229,7 +233,7 @@ class SourceLoad:
             return self._log(Load(status="skipped", warnings=(f"Skipped, as it is optional. {cause}",)))
 
     def _finish(self, scope: Scope, copier: RowCopier, shape: str, changes: Changes, merged: Merged) -> Load:
-        self.warehouse.stop_sparing()  # indexes and the commit's checkpoint cannot spill
+        self.warehouse.memory.stop_sparing()  # indexes and the commit's checkpoint cannot spill
         rejects = copier.rejects
         rejects.record(self.run.time, saw_everything=scope.years.is_all)
         tally = None

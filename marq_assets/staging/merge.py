@@ -14,8 +14,8 @@ from marq_assets.staging.layout import HASH_ID, SET_ASIDE, SOURCE, SOURCE_FACTS
 from marq_assets.staging.scope import Scope
 from marq_assets.state.runs import count_by_year
 from marq_assets.state.schema import DELETED_KEYS
-from marq_assets.warehouses.base import MANY_ROWS
-from marq_assets.warehouses.syntax import listed, quoted, relation
+from marq_assets.warehouse.syntax import listed, quoted, relation
+from marq_assets.warehouse.writing import MANY_ROWS
 
 
 class Action(IntEnum):
@@ -51,7 +51,9 @@ def fill(scope: Scope, copier: RowCopier, moment: datetime) -> tuple[Merged, int
     )
     copier.refuse_repeats(f"(select {listed(layout.key)} from {scope.stage} as s where {scope.of_source('s')})")
     offered = warehouse.count(scope.stage, f"{scope.of_source('t')} and {scope.wanted('t')}")
-    warehouse.delete(scope.stage, f"{scope.of_source('t')} and not (t.stage_deleteflag = 0 and {scope.wanted('t')})")
+    warehouse.write.delete(
+        scope.stage, f"{scope.of_source('t')} and not (t.stage_deleteflag = 0 and {scope.wanted('t')})"
+    )
     by_year = count_by_year(warehouse, scope.stage, layout.year, scope.of_source("t"))
     return Merged({Action.INSERT: sum(by_year.values())}, by_year), offered
 
@@ -63,11 +65,11 @@ def merge(scope: Scope, gone: str | None, moment: datetime, stored_rows: int, la
         return Merged()
     few = landed <= stored_rows // 10
     if not few or layout.table.header.indexes:  # an index cannot spill
-        warehouse.stop_sparing()
+        warehouse.memory.stop_sparing()
     held = _concerned(scope, gone) if landed and few else scope.stage
     parts = [_changed_rows(scope, held, now)] if landed else []
     parts += [_deleted_rows(scope, held, gone, now)] if gone else []
-    changes, count = warehouse.scratch(" union all ".join(parts))
+    changes, count = warehouse.scratch.of(" union all ".join(parts))
     if not count:
         return Merged()
     key = warehouse.match(changes, [*layout.key, SOURCE])
@@ -76,7 +78,7 @@ def merge(scope: Scope, gone: str | None, moment: datetime, stored_rows: int, la
         count_by_year(warehouse, changes, layout.year, f"sys_action <> {Action.REFRESH}"),
     )
     if merged[Action.UPDATE] or merged[Action.DELETE]:
-        warehouse.insert(
+        warehouse.write.insert(
             relation(scope.name.closed_versions),
             layout.closed,
             f"select {listed(layout.data, 's')}, s.stage_source, s.stage_modified, {now}, "
@@ -84,7 +86,7 @@ def merge(scope: Scope, gone: str | None, moment: datetime, stored_rows: int, la
             f"inner join {changes} as c on {key.on('s', 'c')} where c.sys_action in ({Action.UPDATE}, {Action.DELETE})",
         )
     if merged[Action.DELETE]:
-        warehouse.insert(
+        warehouse.write.insert(
             str(DELETED_KEYS),
             DELETED_KEYS.columns,
             f"select {warehouse.sql.text(str(scope.name))}, c.stage_source, "
@@ -92,10 +94,10 @@ def merge(scope: Scope, gone: str | None, moment: datetime, stored_rows: int, la
             f"{now} from {changes} as c where c.sys_action = {Action.DELETE}",
         )
     much = count > max(MANY_ROWS, stored_rows // 5)
-    with warehouse.changing_much(scope.name) if much else nullcontext():
-        warehouse.upsert(scope.stage, layout.staged, changes, key)
+    with warehouse.catalogue.changing_much(scope.name) if much else nullcontext():
+        warehouse.write.upsert(scope.stage, layout.staged, changes, key)
     if count > stored_rows // 10:
-        warehouse.refresh_statistics(scope.stage)
+        warehouse.write.refresh_statistics(scope.stage)
     return merged
 
 
@@ -105,7 +107,7 @@ def _concerned(scope: Scope, gone: str | None) -> str:
     keys = " union all ".join(f"select {listed(layout.key)} from {rows}" for rows in (scope.landing, gone) if rows)
     found = warehouse.match(f"({keys})", layout.key).found_in(f"({keys})", "s")
     rows = f"select {listed(layout.staged)} from {scope.stage} as s where {scope.of_source('s')} and {found}"
-    return warehouse.scratch(rows)[0]
+    return warehouse.scratch.of(rows)[0]
 
 
 def _changed_rows(scope: Scope, held: str, now: str) -> str:

@@ -20,8 +20,8 @@ from marq_assets.staging.load import hashes_for, shape_of
 from marq_assets.staging.scope import Scope
 from marq_assets.state.runs import count_by_year
 from marq_assets.state.tables import TableState
-from marq_assets.warehouses.base import Warehouse
-from marq_assets.warehouses.syntax import ALWAYS, listed
+from marq_assets.warehouse.base import Warehouse
+from marq_assets.warehouse.syntax import ALWAYS, listed
 
 _ROWS_PER_BUCKET = 200  # only hashes are fetched behind a bucket, so they can be large
 
@@ -39,7 +39,7 @@ def probe_deletes(warehouse: Warehouse, table: StagedTable, state: TableState | 
     reads = state.sources[source.name].years.values() if state and source.name in state.sources else []
     if not state or not reads:
         return Probe("never loaded", conclusive=False)
-    with warehouse.workspace(), source.read(table) as reader:
+    with warehouse.scratch.workspace(), source.read(table) as reader:
         layout = Layout.following(table, state, reader.columns, empty=False)
         if {read.shape for read in reads} != {shape_of(layout, reader, hashes_for(table, reader))}:
             return Probe("changed shape since its last load", conclusive=False)
@@ -47,10 +47,10 @@ def probe_deletes(warehouse: Warehouse, table: StagedTable, state: TableState | 
         compared, doubted, present = _doubts(scope, reader, state.rows)
         if not doubted:
             return Probe(compared)
-        found = warehouse.scratch_of([Column(KEY_HASH, BIGINT)], present)
+        found = warehouse.scratch.of_batches([Column(KEY_HASH, BIGINT)], present)
         kept = f"select 1 from {found} as f where f.{KEY_HASH} = s.{KEY_HASH}"
         columns = listed([KEY_HASH, *([layout.year] if layout.year else [])])
-        gone, count = warehouse.scratch(
+        gone, count = warehouse.scratch.of(
             f"select {columns} from {scope.stage} as s where {scope.stored('s')} and {doubted} and not exists ({kept})"
         )
         if not count:

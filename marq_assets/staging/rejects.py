@@ -11,7 +11,7 @@ from marq_assets.project.types import BIGINT, Column
 from marq_assets.sources.base import ERROR, KEY_UNREADABLE, MATCHES, RAW_KEY, RAW_ROW
 from marq_assets.sources.frames import polars_schema
 from marq_assets.state.schema import ERROR_ROWS
-from marq_assets.warehouses.base import Warehouse
+from marq_assets.warehouse.base import Warehouse
 
 _FINGERPRINT = Column("fingerprint", BIGINT)
 
@@ -61,9 +61,9 @@ class Rejects:
     def record(self, moment: datetime, *, saw_everything: bool) -> None:
         warehouse, schema = self._warehouse, polars_schema(ERROR_ROWS.columns)
         if saw_everything and (mended := self.known - self.seen):
-            listed = warehouse.scratch_of([_FINGERPRINT], [pl.DataFrame({_FINGERPRINT.name: list(mended)})])
+            listed = warehouse.scratch.of_batches([_FINGERPRINT], [pl.DataFrame({_FINGERPRINT.name: list(mended)})])
             where = f"{self._open} and fingerprint in (select fingerprint from {listed})"
-            warehouse.update(str(ERROR_ROWS), {"resolved_at": warehouse.sql.literal(moment)}, where)
+            warehouse.write.update(str(ERROR_ROWS), {"resolved_at": warehouse.sql.literal(moment)}, where)
         same = {
             "table_name": str(self._table.name),
             "stage_source": self._source,
@@ -71,6 +71,6 @@ class Rejects:
             "resolved_at": None,
         }
         constants = {name: pl.lit(value, schema[name]) for name, value in same.items()}
-        warehouse.load(
+        warehouse.write.load(
             str(ERROR_ROWS), ERROR_ROWS.columns, (new.with_columns(**constants) for new in self._new if len(new))
         )

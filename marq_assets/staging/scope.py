@@ -6,8 +6,8 @@ from marq_assets.project.names import TableName
 from marq_assets.project.years import Years
 from marq_assets.sources.base import MATCHES
 from marq_assets.staging.layout import Layout
-from marq_assets.warehouses.base import Warehouse
-from marq_assets.warehouses.syntax import relation
+from marq_assets.warehouse.base import Warehouse
+from marq_assets.warehouse.syntax import relation
 
 
 @dataclass(frozen=True)

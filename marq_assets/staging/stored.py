@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from marq_assets.project.errors import TableError
 from marq_assets.project.tables import StagedTable
 from marq_assets.state.tables import TableState, read_state, refuse_foreign, write_state
-from marq_assets.warehouses.base import Warehouse
-from marq_assets.warehouses.syntax import relation
+from marq_assets.warehouse.base import Warehouse
+from marq_assets.warehouse.syntax import relation
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ def read_stored(warehouse: Warehouse, table: StagedTable) -> StoredTable:
         write_state(warehouse, name, state)
     if state.kind != table.kind:
         raise TableError(f"{name} was built as a {state.kind}, and cannot become a staged table. Rename {table.file}.")
-    parts = [warehouse.kind_of(part) for part in (name, name.closed_versions, name.history)]
+    parts = [warehouse.catalogue.kind_of(part) for part in (name, name.closed_versions, name.history)]
     if not all(parts):
         state = replace(state, layout="")
     counting = (

@@ -6,8 +6,8 @@ from datetime import datetime
 
 from marq_assets.project.names import TableName
 from marq_assets.state.schema import FREEZES
-from marq_assets.warehouses.base import Warehouse
-from marq_assets.warehouses.syntax import listed
+from marq_assets.warehouse.base import Warehouse
+from marq_assets.warehouse.syntax import listed
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ def frozen_name(freeze: str, model: TableName) -> TableName:
 
 def frozen_tables(warehouse: Warehouse) -> list[Frozen]:
     query = f"select {listed(FREEZES.columns)} from {FREEZES} order by as_of, freeze_name, load_order"
-    rows = warehouse.rows(query) if warehouse.kind_of(FREEZES.name) else []
+    rows = warehouse.rows(query) if warehouse.catalogue.kind_of(FREEZES.name) else []
     return [
         Frozen(freeze, TableName.parse(model), position, tuple(json.loads(key)), *rest)
         for freeze, model, position, key, *rest in rows
@@ -40,4 +40,6 @@ def frozen_tables(warehouse: Warehouse) -> list[Frozen]:
 
 def record_frozen(warehouse: Warehouse, frozen: Frozen) -> None:
     named = (frozen.freeze, str(frozen.model), frozen.position, json.dumps(frozen.key))
-    warehouse.insert_values(str(FREEZES), FREEZES.columns, [(*named, frozen.as_of, frozen.frozen_at, frozen.frozen_by)])
+    warehouse.write.insert_values(
+        str(FREEZES), FREEZES.columns, [(*named, frozen.as_of, frozen.frozen_at, frozen.frozen_by)]
+    )

@@ -11,8 +11,8 @@ from marq_assets.project.project import utc_now
 from marq_assets.project.types import Column
 from marq_assets.project.years import ALL_YEARS, Years
 from marq_assets.state.schema import LOAD_LOG
-from marq_assets.warehouses.base import Warehouse
-from marq_assets.warehouses.syntax import quoted
+from marq_assets.warehouse.base import Warehouse
+from marq_assets.warehouse.syntax import quoted
 
 SAMPLE_KEYS = 5
 REFUSED = "refused"  # the method of a load that a guard stopped, and will stop again

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from marq_assets.project.errors import ProjectError
 from marq_assets.project.names import ETL_SCHEMA, TableName
 from marq_assets.project.types import BIGINT, INTEGER, NAME, SMALLINT, TEXT, TIMESTAMP, Column, SqlType
-from marq_assets.warehouses.base import Warehouse
-from marq_assets.warehouses.syntax import relation
+from marq_assets.warehouse.base import Warehouse
+from marq_assets.warehouse.syntax import relation
 
 FORMAT_VERSION = 1
 
@@ -21,7 +21,7 @@ class EtlTable:
 
     def append(self, warehouse: Warehouse, *rows: dict[str, object]) -> None:
         values = ([row.get(column.name) for column in self.columns] for row in rows)
-        warehouse.insert_values(str(self), self.columns, values)
+        warehouse.write.insert_values(str(self), self.columns, values)
 
 
 def _table(name: str, /, **columns: SqlType) -> EtlTable:
@@ -89,7 +89,7 @@ ETL_TABLES = (TABLE_STATE, LOAD_LOG, ERROR_ROWS, DELETED_KEYS, CHECK_RESULTS, FR
 
 def has_etl_schema(warehouse: Warehouse) -> bool:
     """Whether marq has been here. Refuses a warehouse that it could harm."""
-    if not warehouse.kind_of(FORMAT.name):
+    if not warehouse.catalogue.kind_of(FORMAT.name):
         return False
     version = warehouse.value(f"select max(version) from {FORMAT}")
     if version != FORMAT_VERSION:
@@ -102,15 +102,15 @@ def has_etl_schema(warehouse: Warehouse) -> bool:
 def create_etl_schema(warehouse: Warehouse) -> None:
     if has_etl_schema(warehouse):
         return
-    with warehouse.locked([FORMAT.name]), warehouse.transaction():
+    with warehouse.locks.held([FORMAT.name]), warehouse.transaction():
         if has_etl_schema(warehouse):
             return
         for table in ETL_TABLES:
-            if warehouse.kind_of(table.name):
+            if warehouse.catalogue.kind_of(table.name):
                 raise ProjectError(
                     f"The warehouse has a {table.name} that marq did not create, and needs the name. Rename it."
                 )
-            warehouse.create_table(table.name, table.columns)
-        for table in (LOAD_LOG, ERROR_ROWS, TABLE_STATE, CHECK_RESULTS) if warehouse.needs_indexes else ():
-            warehouse.keep_indexes(table.name, [[Column("table_name", NAME)]])
+            warehouse.catalogue.create_table(table.name, table.columns)
+        for table in (LOAD_LOG, ERROR_ROWS, TABLE_STATE, CHECK_RESULTS) if warehouse.catalogue.needs_indexes else ():
+            warehouse.catalogue.keep_indexes(table.name, [[Column("table_name", NAME)]])
         FORMAT.append(warehouse, {"version": FORMAT_VERSION})

@@ -11,7 +11,7 @@ from marq_assets.project.names import TableName
 from marq_assets.project.types import Column
 from marq_assets.project.years import ByYear
 from marq_assets.state.schema import TABLE_STATE, has_etl_schema
-from marq_assets.warehouses.base import Warehouse
+from marq_assets.warehouse.base import Warehouse
 
 
 @dataclass(frozen=True)
@@ -103,13 +103,13 @@ def read_state(warehouse: Warehouse, name: TableName) -> TableState | None:
 def write_state(warehouse: Warehouse, name: TableName, state: TableState) -> None:
     state = replace(state, first_loaded_at=state.first_loaded_at or state.loaded_at)
     text = _JSON.dump_json(state, exclude_defaults=True).decode()
-    warehouse.delete(str(TABLE_STATE), f"table_name = {warehouse.sql.text(str(name))}")
+    warehouse.write.delete(str(TABLE_STATE), f"table_name = {warehouse.sql.text(str(name))}")
     TABLE_STATE.append(warehouse, {"table_name": str(name), "state": text})
 
 
 def refuse_foreign(warehouse: Warehouse, names: Iterable[TableName], cure: str) -> None:
     for name in names:
-        if warehouse.kind_of(name):
+        if warehouse.catalogue.kind_of(name):
             raise TableError(
                 f"{name} is in the warehouse already, and marq did not create it, so leaves it alone. {cure}"
             )

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from marq_assets.project.names import TableName
-from marq_assets.warehouses.syntax import relation
+from marq_assets.warehouse.syntax import relation
 
 
 def build(site):

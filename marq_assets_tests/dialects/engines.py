@@ -8,10 +8,10 @@ import duckdb
 import psycopg
 from sqlglot import tokenize
 
-from marq_assets.dialects import render
 from marq_assets.project.queries import parse_query
 from marq_assets.project.types import Kind, SqlType
 from marq_assets_tests.dialects.cases import COLUMNS, TABLES
+from marq_assets_tests.dialects.rendering import render
 
 
 def _fill(connection, spell):

@@ -3,10 +3,10 @@
 import psycopg
 import pytest
 
-from marq_assets.dialects import render
 from marq_assets.project.names import TableName
 from marq_assets.project.queries import parse_query
 from marq_assets.project.types import INTEGER, Column
+from marq_assets_tests.dialects.rendering import render
 
 ROWS = 100_000
 COLUMNS = {TableName("public", "t"): [Column(name, INTEGER) for name in ("k", "k2", "one", "moment")]}

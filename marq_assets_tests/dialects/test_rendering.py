@@ -4,11 +4,11 @@ import re
 
 import pytest
 
-from marq_assets.dialects import refuse_unsupported, render
 from marq_assets.project.errors import ProjectError
 from marq_assets.project.queries import parse_query, table_references
 from marq_assets_tests.dialects.cases import COLUMNS
 from marq_assets_tests.dialects.engines import comparable
+from marq_assets_tests.dialects.rendering import refuse_unsupported, render
 
 TARGETS = ("postgres", "tsql", "oracle")
 

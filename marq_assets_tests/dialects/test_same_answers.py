@@ -4,11 +4,11 @@ import re
 
 import pytest
 
-from marq_assets.dialects import render
-from marq_assets.dialects.constructs import CONSTRUCTS
+from marq_assets.databases import DATABASES
 from marq_assets.project.queries import parse_query
 from marq_assets_tests.dialects.cases import COLUMNS, POSTGRES_ONLY, QUERIES, VALUES
 from marq_assets_tests.dialects.engines import kinds, same_answers
+from marq_assets_tests.dialects.rendering import render
 
 # SQL Server has no infinity, and stops with an error. PostgreSQL reads a backslash in LIKE as an escape.
 NOT_IMITATED = ("i / j as", "n / j as", "f / 0 as", "1 / 0 as", "12 / (i / 2) as", r"'%\_%'", "i::boolean")
@@ -47,4 +47,4 @@ def test_microsoft_parses_each_query_as_a_derived_table(scriptdom):
 
 def test_every_allowed_construct_has_a_case():
     tried = {type(node) for sql in QUERIES + POSTGRES_ONLY for node in parse_query(sql, "test").walk()}
-    assert {construct for allowed in CONSTRUCTS.values() for construct in allowed} - tried == set()
+    assert {construct for database in DATABASES for construct in database.dialect.constructs} - tried == set()

@@ -10,13 +10,13 @@ import pytest
 from sqlglot import exp
 
 from marq_assets.demo import university
-from marq_assets.dialects import refuse_unsupported, render
 from marq_assets.onboarding.new_project import create_project
 from marq_assets.project.loader import load_project
 from marq_assets.project.queries import literal, name_of, parse_condition, table_references
 from marq_assets.project.tables import Model, StagedTable
 from marq_assets.project.types import Column, SqlType
 from marq_assets_tests.dialects.engines import comparable, postgres_type
+from marq_assets_tests.dialects.rendering import refuse_unsupported, render
 
 TODAY = date(date.today().year, 3, 15)
 SOURCE = '[sources.ALL]\nurl = "duckdb:///unused.duckdb"\nserves = ["hcm", "campus", "ifs"]\n'

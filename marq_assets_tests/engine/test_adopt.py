@@ -65,7 +65,7 @@ def test_the_first_run_opens_versions_only_for_rows_that_differ(site):
     ]
     assert site.value("select count(*) from ps.mine") == 4
     with site.engine() as engine:
-        assert "by_name" in engine.warehouse.index_names(TableName("ps", "t"))
+        assert "by_name" in engine.warehouse.catalogue.index_names(TableName("ps", "t"))
     assert site.run().load("ps.t").rows_read == 0
 
 

@@ -59,7 +59,7 @@ def test_a_widened_type_is_followed_with_indexes_in_place(loaded):
     ]
     assert loaded.value("select count(*) from st.report") == 3
     with loaded.engine() as engine:
-        indexes = engine.warehouse.index_names(TableName("st", "t"))
+        indexes = engine.warehouse.catalogue.index_names(TableName("st", "t"))
     assert "mine" in indexes and any(name.startswith("marq_") for name in indexes)
 
 

@@ -10,7 +10,7 @@ import pytest
 
 from marq_assets.engine import Engine, RunOptions
 from marq_assets.sources.base import TransientError
-from marq_assets.warehouses.base import WarehouseBusyError
+from marq_assets.warehouse.errors import WarehouseBusyError
 from marq_assets_tests.engine.meddling import meddling
 
 RUN = """

@@ -2,15 +2,15 @@
 
 import pytest
 
-from marq_assets.warehouses import duckdb_memory
-from marq_assets.warehouses.base import WarehouseError
+from marq_assets.databases.duckdb import memory
+from marq_assets.warehouse.errors import WarehouseError
 
 SETTINGS = "select current_setting('memory_limit'), current_setting('checkpoint_threshold'), current_setting('threads')"
 
 
 @pytest.fixture
 def small(embedded, monkeypatch):
-    monkeypatch.setattr(duckdb_memory, "_THREAD_BYTES", 1)
+    monkeypatch.setattr(memory, "_THREAD_BYTES", 1)
     embedded.warehouse_settings = {"memory_limit": "128MiB"}
     return embedded
 
@@ -25,9 +25,9 @@ def test_a_quarter_is_used_and_the_settings_come_back_even_after_a_failure(small
     with small.engine() as engine:
         warehouse = engine.warehouse
         before = warehouse.rows(SETTINGS)
-        assert warehouse.sparingly(lambda: warehouse.value(SETTINGS)) == "32.0 MiB"
+        assert warehouse.memory.sparingly(lambda: warehouse.value(SETTINGS)) == "32.0 MiB"
         with pytest.raises(WarehouseError, match="absent"):
-            warehouse.sparingly(lambda: warehouse.count("absent"))
+            warehouse.memory.sparingly(lambda: warehouse.count("absent"))
         assert warehouse.rows(SETTINGS) == before
 
 

@@ -10,7 +10,7 @@ import duckdb
 import pytest
 
 from marq_assets.sources.base import TransientError
-from marq_assets.warehouses.base import Warehouse
+from marq_assets.warehouse.writing import RowWriter
 from marq_assets_tests.engine.meddling import meddling
 
 PAY = "id, part, person, boss, dept, paid_on, amount, stamp"
@@ -98,7 +98,7 @@ class World:
         fault = self.random.choice([None, None, "crash", "source"])
         with monkeypatch.context() as patch, suppress(Crash):
             if fault == "crash":
-                patch.setattr(Warehouse, "insert", _failing_after(Warehouse.insert, self.random.randrange(30)))
+                patch.setattr(RowWriter, "insert", _failing_after(RowWriter.insert, self.random.randrange(30)))
             sources = meddling(self.site, _break_off) if fault == "source" else None
             errors = self.site.attempt(*tables, sources=sources, **options).errors
             assert all("never been loaded" in line or "broke off" in line for line in errors.splitlines())

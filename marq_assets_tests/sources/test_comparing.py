@@ -9,9 +9,9 @@ from decimal import Decimal
 import polars as pl
 import pytest
 
+from marq_assets.databases import database_named
 from marq_assets.project.years import EARLIEST, LATEST, Years
 from marq_assets.sources.base import KEY_HASH, ROW_HASH, Buckets, Hashes, Rows
-from marq_assets.sources.databases.engines import ENGINES
 from marq_assets_tests.sources.databases import ids, whole
 
 JOBS = {"id": "integer", "effdt": "date", "created": "date", "changed": "timestamp", "fiscal": "integer"}
@@ -66,7 +66,7 @@ def test_columns_retyped_from_text_are_not_filtered_on(hashing):
 
 
 def test_keys_of_every_type_find_their_rows_once(hashing, monkeypatch):
-    monkeypatch.setattr(ENGINES[hashing.engine].spelling, "keys_a_query", 4)
+    monkeypatch.setattr(database_named(hashing.engine).source_sql, "keys_a_query", 4)
     values = {
         "varchar": ["it's", "é\\\n%s :x ?", "ab", "AB", "ab "],
         "decimal(18, 2)": [Decimal("-0.50"), Decimal("1234567890123456.78")],

@@ -7,9 +7,9 @@ from types import SimpleNamespace
 import pytest
 from sqlalchemy import make_url
 
+from marq_assets.databases import database_named
 from marq_assets.project.years import Years
 from marq_assets.sources.base import Buckets, Hashes, MissingTableError, Rows, SourceError, TransientError
-from marq_assets.sources.databases import engines
 from marq_assets_tests.postgres_server import skip_unless_ci
 from marq_assets_tests.sources.databases import Database, ids, whole
 
@@ -144,11 +144,10 @@ def test_rows_cross_a_real_odbc_driver_exactly(pyodbc, pg, monkeypatch):
     with pg.reader(select) as reader:
         described = reader._session.describe(reader._selection.every_row)
         expected = whole(reader)
-    session = "marq_assets.sources.databases.mssql_session.MssqlSession"
+    session = "marq_assets.databases.sqlserver.session.SqlServerSession"
     monkeypatch.setattr(f"{session}._begin", lambda _: None)
     monkeypatch.setattr(f"{session}.describe", lambda *_: described)
-    engine = engines.Engine(engines.ENGINES["postgres"].spelling, "mssql_session", "MssqlSession")
-    monkeypatch.setitem(engines.ENGINES, "tsql", engine)
+    monkeypatch.setattr(database_named("tsql"), "source_sql", database_named("postgres").source_sql)
     server = make_url(pg.url)
     url = f"mssql+pyodbc://postgres@{server.host}/{server.database}?driver=PostgreSQL+Unicode&Port={server.port}"
     with Database("tsql", url, pg.folder, "sysadm").reader(select) as reader:

@@ -7,10 +7,11 @@ import sys
 import pytest
 import sqlglot
 
+from marq_assets.databases import database_named
 from marq_assets.engine.connections import open_source
 from marq_assets.project.errors import ProjectError
 from marq_assets.sources.base import Hashes, SourceError
-from marq_assets.sources.databases.preview import source_sql
+from marq_assets.sources.sql.preview import source_sql
 from marq_assets_tests.sources.databases import Database, whole
 
 
@@ -62,7 +63,7 @@ def test_a_path_comes_from_the_environment_and_is_relative_to_the_project(tmp_pa
 def test_the_sql_of_a_load_can_be_shown_with_no_server(tmp_path, dialect):
     header = {"year": "effdt", "where": "paid = 'Y'", "delete_log": "select id from gone"}
     project = Database("", "sqlite:///x", tmp_path).project("select id, effdt from ps_job", **header)
-    statements = source_sql(project.table("stage.it"), dialect, "sysadm")
+    statements = source_sql(project.table("stage.it"), database_named(dialect).source_sql, "sysadm")
     read = [
         {f"{t.db}.{t.name}".lower() for t in sqlglot.parse_one(sql, dialect).find_all(sqlglot.exp.Table)}
         for sql in statements.values()
@@ -74,7 +75,7 @@ def test_the_sql_of_a_load_can_be_shown_with_no_server(tmp_path, dialect):
 def test_the_sql_that_is_shown_runs(pg, dialect):
     table = pg.create({"id": "varchar", "paid": "varchar"}, [("1", "Y"), ("2", "N")])
     project = pg.project(f'select ID, paid as "Is Paid" from {table}', where="paid = 'Y'", **dialect)
-    statements = source_sql(project.table("stage.it"), "postgres", "sysadm")
+    statements = source_sql(project.table("stage.it"), database_named("postgres").source_sql, "sysadm")
     with pg.writing() as connection:
         found = [connection.exec_driver_sql(sql.replace("%", "%%")).all() for sql in statements.values()]
     assert list(map(len, found)) == [2, 1, 1]

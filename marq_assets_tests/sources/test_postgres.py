@@ -5,9 +5,9 @@ from decimal import Decimal
 
 import pytest
 
+from marq_assets.databases import database_named
 from marq_assets.project.years import Years
 from marq_assets.sources.base import ERROR, ROW_HASH, Hashes, MissingTableError, Rows, SourceError, TransientError
-from marq_assets.sources.databases.engines import ENGINES
 from marq_assets_tests.sources.databases import Database, ids, whole
 
 UNFIT = {
@@ -75,7 +75,7 @@ def test_the_servers_settings_change_neither_values_nor_hashes(pg):
 
 
 def test_a_collation_that_ignores_case_hides_no_edit_and_doubles_no_row(pg, monkeypatch):
-    monkeypatch.setattr(ENGINES["postgres"].spelling, "keys_a_query", 1)
+    monkeypatch.setattr(database_named("postgres").source_sql, "keys_a_query", 1)
     pg.run("""
         create collation sysadm.caseless (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
         create table sysadm.caseless (id text collate sysadm.caseless);

@@ -15,8 +15,8 @@ from marq_assets.sources.base import (
     Rows,
     SourceError,
 )
-from marq_assets.sources.databases import batching
 from marq_assets.sources.frames import polars_schema
+from marq_assets.sources.sql import batching
 from marq_assets_tests.sources.databases import whole
 from marq_assets_tests.sources.fake_oracle import FakeOracle
 

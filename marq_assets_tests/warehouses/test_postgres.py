@@ -11,8 +11,7 @@ from marq_assets.engine import Engine, RunOptions
 from marq_assets.project.names import TableName
 from marq_assets.project.types import TEXT, Column
 from marq_assets.state.schema import EtlTable
-from marq_assets.warehouses.base import WarehouseBusyError
-from marq_assets.warehouses.privileges import lacking_privileges
+from marq_assets.warehouse.errors import WarehouseBusyError
 from marq_assets_tests.harness import Site
 
 T, OTHER, MODEL = TableName("st", "t"), TableName("st", "other"), TableName("dw", "t")
@@ -115,16 +114,16 @@ def test_a_lock_holds_back_only_its_table_and_those_that_read_it(shared):
             results = (result for name in (T, OTHER, MODEL) for result in second.run(RunOptions(), [name]))
             return {result.table for result in results if "Another run is at work on st.t" in result.error}
 
-        with first.warehouse.locked([T]):
+        with first.warehouse.locks.held([T]):
             assert refused() == {T, MODEL}
-        with first.warehouse.locked([], reading=[T]):
+        with first.warehouse.locks.held([], reading=[T]):
             assert refused() == {T}
         assert refused() == set()
 
 
 def test_a_lock_ends_with_its_connection_and_a_waiting_run_says_why(shared):
-    with shared.engine() as holder, shared.engine(on_wait=None) as impatient, holder.warehouse.locked([T]):
-        with pytest.raises(WarehouseBusyError), impatient.warehouse.locked([OTHER, T]):
+    with shared.engine() as holder, shared.engine(on_wait=None) as impatient, holder.warehouse.locks.held([T]):
+        with pytest.raises(WarehouseBusyError), impatient.warehouse.locks.held([OTHER, T]):
             pass
         told = []
         with shared.engine(on_wait=lambda message: (told.append(message), holder.warehouse.close())) as patient:
@@ -186,13 +185,13 @@ def test_the_planner_knows_of_a_first_load_and_of_a_big_one(shared):
 
 
 def test_a_first_load_builds_its_indexes_after_the_rows(shared, monkeypatch):
-    def create_index(warehouse, name, index, columns):
-        rows[str(name), *(column.name for column in columns)] = warehouse.count(str(name))
-        creating(warehouse, name, index, columns)
+    def create_index(catalogue, name, index, columns):
+        rows[str(name), *(column.name for column in columns)] = catalogue.warehouse.count(str(name))
+        creating(catalogue, name, index, columns)
 
     with shared.engine() as engine:
-        rows, creating = {}, type(engine.warehouse).create_index
-        monkeypatch.setattr(type(engine.warehouse), "create_index", create_index)
+        rows, creating = {}, type(engine.warehouse.catalogue).create_index
+        monkeypatch.setattr(type(engine.warehouse.catalogue), "create_index", create_index)
     shared.run()
     assert [rows[index] for index in [("st.t", "id", "stage_source"), ("st.t", "val"), ("dw.t", "id")]] == [20] * 3
 
@@ -215,7 +214,7 @@ def test_a_column_that_someone_else_made_is_brought_to_compare_exactly(shared, m
     shared.admin(f"grant create on schema public to {shared.loader}")
     shared.edit(f"{IGNORING_CASE}; create table public.old (code {made_as}); insert into old values ('a'), ('B')")
     with shared.engine() as engine:
-        engine.warehouse.reshape(TableName("public", "old"), [Column("code", TEXT)])
+        engine.warehouse.catalogue.reshape(TableName("public", "old"), [Column("code", TEXT)])
     shared.edit("insert into old values ('A'), ('a '), ('longer')")
     assert shared.rows("select distinct code from old order by 1") == [("A",), ("B",), ("a",), ("a ",), ("longer",)]
 
@@ -226,7 +225,7 @@ def test_the_grants_that_are_found_lacking_are_enough(shared):
 
     def lacking():
         with shared.engine(read_only=True) as engine:
-            return lacking_privileges(engine.project, engine.warehouse, ["etl", "st", "dw"])
+            return engine.warehouse.access.lacking(["etl", "st", "dw"])
 
     cures = lacking()
     assert len(cures) == 3

@@ -7,13 +7,12 @@ from decimal import Decimal
 import polars as pl
 import pytest
 
+from marq_assets.databases.sqlserver.indexes import indexable
+from marq_assets.databases.sqlserver.warehouse_sql import batches_of
 from marq_assets.onboarding.doctor.warehouse import WarehouseExamination
 from marq_assets.project.names import TableName
 from marq_assets.project.types import BIGINT, TEXT, Column, SqlType
-from marq_assets.warehouses.base import WarehouseError
-from marq_assets.warehouses.privileges import lacking_privileges
-from marq_assets.warehouses.sqlserver_indexes import indexable
-from marq_assets.warehouses.sqlserver_syntax import batches_of
+from marq_assets.warehouse.errors import WarehouseError
 
 AWKWARD = {
     "bigint": [-(2**63), 2**63 - 1],
@@ -76,8 +75,8 @@ def test_parameter_arrays_carry_every_type_whole_through_odbc(odbc):
     rows = [(None,) * len(columns), *zip(*AWKWARD.values(), strict=True)]  # a first NULL tells the driver nothing
     batch = pl.DataFrame(rows, schema=[column.name for column in columns], orient="row")
     with odbc.engine() as engine:
-        engine.warehouse.create_table(NUMBERS, columns)
-        engine.warehouse.load('"dw"."numbers"', columns, [batch.clear(), batch])
+        engine.warehouse.catalogue.create_table(NUMBERS, columns)
+        engine.warehouse.write.load('"dw"."numbers"', columns, [batch.clear(), batch])
     assert odbc.server.sql("select * from dw.numbers order by c0 nulls first") == rows
 
 
@@ -86,9 +85,9 @@ def test_a_bad_value_late_in_an_array_rolls_the_load_back_through_odbc(odbc):
     batches = [pl.DataFrame({"code": ["a"]}), pl.DataFrame({"code": ["b"] * 50 + ["too long"]})]
     with odbc.engine() as engine:
         warehouse = engine.warehouse
-        warehouse.create_table(NUMBERS, columns)
+        warehouse.catalogue.create_table(NUMBERS, columns)
         with pytest.raises(WarehouseError, match="The warehouse says"), warehouse.transaction():
-            warehouse.load('"dw"."numbers"', columns, batches)
+            warehouse.write.load('"dw"."numbers"', columns, batches)
         assert warehouse.count('"dw"."numbers"') == 0
 
 
@@ -111,7 +110,7 @@ def test_rows_that_the_driver_drops_without_a_word_fail_the_load(loaded, monkeyp
 
 
 def test_arrays_are_cut_to_a_size_in_bytes_and_a_streamed_value_goes_alone(stand_in_template):
-    from marq_assets.warehouses.sqlserver_bulk import ARRAY_BYTES, parameter_sets
+    from marq_assets.databases.sqlserver.bulk import ARRAY_BYTES, parameter_sets
 
     batch = pl.DataFrame({"id": range(10_000), "note": ["x" * 4000, *["y"] * 9998, "z" * 4001]})
     *arrays, alone = parameter_sets(batch, [Column("id", BIGINT), Column("note", TEXT)])
@@ -198,7 +197,7 @@ def test_read_only_takes_nothing_but_a_select(stand_in, query):
 def test_lacking_rights_are_given_as_grants_that_parse(loaded, scriptdom):
     loaded.edit("create or replace function has_perms_by_name(a text, b text, c text) returns int return 0")
     with loaded.engine(read_only=True) as engine:
-        cures = lacking_privileges(engine.project, engine.warehouse, ["st", "new"])
+        cures = engine.warehouse.access.lacking(["st", "new"])
     assert {'grant create schema to "postgres";', 'grant alter on schema::"st" to "postgres";'} <= set(cures)
     assert scriptdom(" ".join(cures)) == []
 
@@ -217,7 +216,7 @@ def test_an_old_compatibility_level_is_refused_with_the_cure(stand_in):
 
 
 def test_an_instant_is_read_from_the_drivers_struct(stand_in_template):
-    from marq_assets.warehouses.sqlserver import _instant
+    from marq_assets.databases.sqlserver.warehouse import _instant
 
     raw = struct.pack("<hHHHHHIhh", 2024, 12, 31, 22, 0, 0, 123_456_700, -3, -30)
     assert _instant(raw) == datetime(2025, 1, 1, 1, 30, 0, 123_456, UTC)

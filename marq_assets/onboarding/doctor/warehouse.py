@@ -9,8 +9,7 @@ from marq_assets.project.names import ETL_SCHEMA, TableName
 from marq_assets.project.project import Project
 from marq_assets.project.tables import Procedure, StagedTable, Table
 from marq_assets.state.tables import TableState
-from marq_assets.warehouses.base import WarehouseBusyError
-from marq_assets.warehouses.privileges import blocks_readers, lacking_privileges
+from marq_assets.warehouse.errors import WarehouseBusyError
 
 _SUBJECT = "warehouse"
 
@@ -24,14 +23,15 @@ class WarehouseExamination:
         stored = [table for table in tables if not isinstance(table, Procedure)]
         try:
             with Engine.open(self._project, read_only=True, on_wait=None) as engine:
-                cures = lacking_privileges(self._project, engine.warehouse, _schemas(stored))
+                cures = engine.warehouse.access.lacking(_schemas(stored))
                 if cures:
                     yield problem(_SUBJECT, f"marq may not write its tables there. The cure: {' '.join(cures)}")
-                if blocks_readers(engine.warehouse):
-                    cure = "alter database current set read_committed_snapshot on"
-                    yield warning(_SUBJECT, f"Reports and loads will wait for each other. The cure: {cure};")
+                if cure := engine.warehouse.access.readers_wait():
+                    yield warning(_SUBJECT, f"Reports and loads will wait for each other. The cure: {cure}")
                 self.states = engine.states()
-                foreign = [t for t in stored if t.name not in self.states and engine.warehouse.kind_of(t.name)]
+                foreign = [
+                    t for t in stored if t.name not in self.states and engine.warehouse.catalogue.kind_of(t.name)
+                ]
         except WarehouseBusyError as error:
             yield warning(_SUBJECT, f"It was not examined. {error}")
         except MarqError as error:

@@ -1,0 +1,81 @@
+"""DuckDB's tables and indexes."""
+
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Literal
+
+from sqlglot import exp, parse_one
+
+from marq_assets.project.names import TableName
+from marq_assets.project.types import Column
+from marq_assets.warehouse.base import Warehouse
+from marq_assets.warehouse.catalogue import Catalogue
+from marq_assets.warehouse.syntax import quoted, relation
+
+
+class DuckDbCatalogue(Catalogue[Warehouse]):
+    needs_indexes = False
+    _kinds: dict[TableName, Literal["table", "view"]] | None = None
+
+    def forget(self) -> None:
+        self._kinds = None
+
+    def kind_of(self, name: TableName) -> Literal["table", "view"] | None:
+        """The catalogue describes every table each time that it is read, and only this connection can change it."""
+        if self._kinds is None:
+            listing = " union all ".join(
+                f"select lower(schema_name), lower({kind}_name), '{kind}' from duckdb_{kind}s() "
+                "where database_name = current_database()"
+                for kind in ("table", "view")
+            )
+            self._kinds = {TableName(schema, table): kind for schema, table, kind in self.warehouse.rows(listing)}
+        return self._kinds.get(name)
+
+    def create_table(self, name: TableName, columns: Sequence[Column]) -> None:
+        known = self._kinds
+        super().create_table(name, columns)
+        self._kinds = None if known is None else known | {name: "table"}
+
+    def _indexes(self, name: TableName) -> dict[str, str]:
+        return dict(self.warehouse.rows(f"select index_name, sql from duckdb_indexes() where {self._is(name)}"))
+
+    def index_names(self, name: TableName) -> list[str]:
+        return list(self._indexes(name))
+
+    @contextmanager
+    def altering(self, name: TableName, columns: Collection[str] = ()) -> Iterator[None]:
+        """Any index stops DuckDB from changing any column, even one that this transaction has dropped."""
+        indexes = self._indexes(name)
+        self._make_anew(name)
+        yield
+        held = {column.name.lower() for column in self.columns(name)}
+        for definition in indexes.values():
+            if all(column.name.lower() in held for column in parse_one(definition, "duckdb").find_all(exp.Column)):
+                self.warehouse.execute(definition)
+
+    def _make_anew(self, name: TableName) -> None:
+        """With its rows, constraints and comments, and no index."""
+        table, text = relation(name), self.sql.text
+        ((definition, about),) = self.warehouse.rows(f"select sql, comment from duckdb_tables() where {self._is(name)}")
+        comments = self.warehouse.rows(f"select column_name, comment from duckdb_columns() where {self._is(name)}")
+        with self.warehouse.scratch.workspace():
+            rows, _ = self.warehouse.scratch.of(f"select * from {table}")
+            self.warehouse.execute(f"drop table {table}; {definition} insert into {table} select * from {rows}")
+        if about:
+            self.warehouse.execute(f"comment on table {table} is {text(about)}")
+        for column, comment in comments:
+            if comment:
+                self.warehouse.execute(f"comment on column {table}.{quoted(column)} is {text(comment)}")
+
+    def _is(self, name: TableName) -> str:
+        schema, table = self.sql.text(name.schema), self.sql.text(name.table)
+        return f"database_name = current_database() and lower(schema_name) = {schema} and lower(table_name) = {table}"
+
+    def changing_much(self, name: TableName) -> AbstractContextManager[None]:
+        return self.altering(name) if self._indexes(name) else nullcontext()
+
+    def retype_column(self, name: TableName, column: Column, *, empty: bool = False) -> None:
+        values = self.sql.cast("null" if empty else quoted(column.name), column.type)
+        self.warehouse.execute(
+            f"alter table {relation(name)} alter {quoted(column.name)} type {self.sql.type(column.type)} using {values}"
+        )

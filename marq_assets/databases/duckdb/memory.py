@@ -1,0 +1,50 @@
+"""How much of `memory_limit` DuckDB may use. It keeps each block that it reads until its limit is reached."""
+
+from collections.abc import Callable
+from contextlib import suppress
+
+from marq_assets.warehouse.base import Warehouse
+from marq_assets.warehouse.errors import WarehouseError, WarehouseMemoryError
+from marq_assets.warehouse.memory import Memory, Outcome
+
+_THREAD_BYTES = 125_000_000  # the least that DuckDB asks for each
+_SIZES = "select parse_formatted_bytes(current_setting('memory_limit')), current_setting('threads')"
+
+
+class DuckDbMemory(Memory[Warehouse]):
+    def __init__(self, warehouse: Warehouse, limit: str) -> None:
+        super().__init__(warehouse)
+        self._limit, self._is_sparing = limit, False
+        ((self._bytes, self._cores),) = warehouse.rows(_SIZES)  # to two or three digits
+        warehouse.execute(self._threads_for(self._bytes))
+
+    def sparingly(self, work: Callable[[], Outcome], on_retry: Callable[[], None] = lambda: None) -> Outcome:
+        try:
+            self._spare()
+            return work()
+        except WarehouseMemoryError:
+            if not self._is_sparing:
+                raise
+        finally:
+            with suppress(WarehouseError):  # a full disk may have closed the file
+                self.stop_sparing()
+        on_retry()
+        return work()
+
+    def stop_sparing(self) -> None:
+        if self._is_sparing:
+            self._is_sparing, limit = False, self.sql.text(self._limit)
+            self.warehouse.execute(
+                f"set memory_limit = {limit}; {self._threads_for(self._bytes)}; reset checkpoint_threshold"
+            )
+
+    def _spare(self) -> None:
+        """Checkpoints wait, since one that runs out of memory closes the file."""
+        if (size := max(self._bytes // 4, 2 * _THREAD_BYTES)) < self._bytes:
+            self._is_sparing = True
+            self.warehouse.execute(
+                f"set checkpoint_threshold = '1000TB'; {self._threads_for(size)}; set memory_limit = '{size}B'"
+            )
+
+    def _threads_for(self, size: int) -> str:
+        return f"set threads = {max(1, min(self._cores, round(size / _THREAD_BYTES)))}"

@@ -1,0 +1,137 @@
+"""The embedded warehouse: one file, with one writing process or many reading ones."""
+
+import getpass
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from functools import cache
+from typing import Any
+
+import duckdb
+import filelock
+import polars as pl
+from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_fixed
+
+from marq_assets.databases.duckdb.access import DuckDbAccess
+from marq_assets.databases.duckdb.catalogue import DuckDbCatalogue
+from marq_assets.databases.duckdb.memory import DuckDbMemory
+from marq_assets.databases.duckdb.writing import DuckDbWriter
+from marq_assets.project.errors import ProjectError
+from marq_assets.project.types import Column, Kind, SqlType
+from marq_assets.warehouse.base import BATCH_ROWS, Opening, Result, Row, Warehouse, type_named
+from marq_assets.warehouse.errors import WarehouseBusyError, WarehouseError, WarehouseMemoryError
+from marq_assets.warehouse.syntax import Match, WarehouseSql, listed
+
+_CATALOG = "marq_warehouse"  # the file's stem could clash with a schema
+_KEEPS_THE_CATALOGUE = re.compile(
+    r"insert|update|delete|truncate|begin|commit|set |create temporary|drop table if exists marq_scratch_"
+)
+_HELD = ("Could not set lock", "already open in", "used by another process", "Unique file handle conflict")
+
+
+class DuckDbWarehouse(Warehouse):
+    catalogue: DuckDbCatalogue
+
+    def __init__(self, sql: WarehouseSql, opening: Opening) -> None:
+        super().__init__(sql, opening)
+        if opening.url.database in (None, "", ":memory:"):
+            raise ProjectError("marq.toml: the warehouse needs a file, as in duckdb:///warehouse.duckdb.")
+        self.path = path = (opening.folder / str(opening.url.database)).resolve()
+        self.user = getpass.getuser()
+        self.catalogue, self.write, self.access = DuckDbCatalogue(self), DuckDbWriter(self), DuckDbAccess(self)
+        settings, on_wait, read_only = opening.settings, opening.on_wait, opening.read_only
+        with ExitStack() as stack, self.errors():
+            if not read_only:
+                stack.enter_context(self._turn(on_wait))
+            options: dict[str, Any] = {"memory_limit": settings.memory_limit, "autoinstall_known_extensions": False}
+            self.connection = stack.enter_context(duckdb.connect(config={**options, "temp_directory": f"{path}.tmp"}))
+            self.connection.execute("set TimeZone = 'UTC'; set enable_progress_bar = false")
+            self.memory = DuckDbMemory(self, settings.memory_limit)
+            patience = stop_after_delay(settings.wait if on_wait else 0)
+            busy = retry_if_exception_type(WarehouseBusyError)
+            for attempt in Retrying(retry=busy, stop=patience, wait=wait_fixed(0.2), reraise=True):
+                with attempt:
+                    if on_wait and attempt.retry_state.attempt_number == 2:
+                        on_wait(f"Waiting up to {settings.wait:g} s for another program to close {path.name}.")
+                    self._attach(read_only)
+            self._resources = stack.pop_all()
+
+    def _turn(self, on_wait: Callable[[str], None] | None) -> AbstractContextManager[object]:
+        """Runs queue on a lock of their own, for as long as it takes. The system frees it when one is killed."""
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        lock = filelock.FileLock(f"{self.path}.lock", thread_local=False)
+        try:
+            return lock.acquire(blocking=False)
+        except filelock.Timeout:
+            if not on_wait:
+                raise WarehouseBusyError(f"Another run is loading {self.path.name}.") from None
+            on_wait(f"Waiting for another run to finish with {self.path.name}.")
+            return lock.acquire()
+
+    def _attach(self, read_only: bool) -> None:
+        # Before the first load there is no file, and a reader must not make one.
+        absent = read_only and not self.path.exists()
+        target = "':memory:'" if absent else self.sql.text(str(self.path))
+        mode = " (read_only)" if read_only and not absent else ""
+        self.execute(f"attach {target} as {_CATALOG}{mode}; use {_CATALOG}")
+        self.execute("set enable_external_access = false" if read_only else "set preserve_insertion_order = false")
+
+    @contextmanager
+    def errors(self) -> Iterator[None]:
+        try:
+            yield
+        except (duckdb.Error, OSError) as error:
+            if any(words in str(error) for words in _HELD):
+                raise WarehouseBusyError(
+                    f"The warehouse {self.path.name} is open in another program, and DuckDB lets no one share a "
+                    "file that is being written. Close that program, or let its run end, and try again. "
+                    f"({str(error).partition('See also')[0].strip()})"
+                ) from None
+            cause = str(error).partition("\nLINE ")[0].strip()
+            if "Out of Memory Error" in cause:  # in mid-stream it comes through Arrow, as an OSError
+                raise WarehouseMemoryError(
+                    f"The warehouse says: {cause.splitlines()[0]} Raise `memory_limit` under [warehouse] in marq.toml."
+                ) from None
+            raise WarehouseError(f"The warehouse says: {cause}") from None
+
+    def close(self) -> None:
+        with self.errors():
+            self._resources.close()
+
+    def execute(self, statement: str) -> int:
+        if not _KEEPS_THE_CATALOGUE.match(statement):
+            self.catalogue.forget()
+        with self.errors():
+            counted = self.connection.execute(statement).fetchall()
+        return counted[0][0] if counted and isinstance(counted[0][0], int) else 0
+
+    @contextmanager
+    def select(self, query: str) -> Iterator[Result]:
+        def rows() -> Iterator[Row]:
+            while batch := cursor.fetchmany(BATCH_ROWS):
+                yield from batch
+
+        with self.errors():
+            cursor = self.connection.execute(query)
+            yield Result([column[0] for column in cursor.description or ()], rows())
+
+    def batches(self, query: str, schema: Mapping[str, pl.DataType]) -> Iterator[pl.DataFrame]:
+        with self.errors(), self.connection.sql(query).to_arrow_reader(BATCH_ROWS) as reader:
+            for batch in reader:
+                yield pl.DataFrame(batch).cast(dict(schema))  # type: ignore[arg-type]
+
+    def describe(self, query: str, ctes: str = "") -> list[Column]:
+        return [Column(name, _type(spelling)) for name, spelling, *_ in self.rows(f"describe {query}")]
+
+    def repeated_keys(self, table: str, key: Sequence[Column], limit: int) -> list[Row]:
+        """Grouping by one hash takes a fraction of the time and memory, and usually settles it."""
+        suspect = self.rows(f"select 1 from {table} as t group by hash({listed(key)}) having count(*) > 1 limit 1")
+        return super().repeated_keys(table, key, limit) if suspect else []
+
+    def match(self, table: str, columns: Sequence[Column], *, exact: bool = True) -> Match:
+        return Match(self.sql, columns, {column.name for column in columns})
+
+
+@cache
+def _type(spelling: str) -> SqlType:
+    return SqlType(Kind.INTEGER) if spelling == '"NULL"' else type_named(spelling, "duckdb")

@@ -1,0 +1,178 @@
+"""Oracle as a source, read through the driver's Arrow batches."""
+
+import math
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import oracledb
+import pyarrow as pa
+
+from marq_assets.analysis.rendering.dialect import Rendered
+from marq_assets.databases.oracle.source_sql import LOBS
+from marq_assets.databases.urls import driver_arguments
+from marq_assets.project.types import BIGINT, INTEGER, MAX_DIGITS, SMALLINT, Kind, SqlType
+from marq_assets.sources.base import MissingTableError, SourceError, TransientError
+from marq_assets.sources.sql.batching import gathered, rows_at_once
+from marq_assets.sources.sql.columns import Field, SourceColumn, decimal_column
+from marq_assets.sources.sql.queries import Query, no_rows
+from marq_assets.sources.sql.session import Batches, IndexPart, Session
+
+_KINDS = {
+    **dict.fromkeys(("char", "varchar", "nchar", "nvarchar", "clob", "nclob", "long", "long_nvarchar"), Kind.TEXT),
+    **dict.fromkeys(("raw", "blob", "long_raw"), Kind.BINARY),
+    **dict.fromkeys(("date", "timestamp"), Kind.TIMESTAMP),  # a DATE has a time of day
+    **dict.fromkeys(("timestamp_tz", "timestamp_ltz"), Kind.INSTANT),
+    "binary_float": Kind.REAL,
+    "binary_double": Kind.DOUBLE,
+    "boolean": Kind.BOOLEAN,
+}
+_ARROW = {Kind.BINARY: pa.large_binary(), Kind.REAL: pa.float32(), Kind.DOUBLE: pa.float64(), Kind.BOOLEAN: pa.bool_()}
+_INTEGERS = ((4, SMALLINT), (9, INTEGER), (18, BIGINT))
+_FLOATING_SCALE = -127
+_MISSING = {942, 980}
+_TRANSIENT = {18, 20, 1466, 1555, 8103, 12170, 12516, 12519, 12520, 12528, 12537, 12541, "DPY-4024", "DPY-6005"}
+_NEEDS_THICK = ("DPY-3001", "DPY-3010", "DPY-3015")
+_KEEPALIVE_MINUTES = 2  # a firewall would drop the connection while the server hashes in silence
+_LONGEST_SYNONYM_CHAIN = 10
+
+_TABLES = """
+    select object_name from all_objects
+    where owner = :owner and object_type in ('TABLE', 'VIEW', 'SYNONYM') and object_name not like 'BIN$%'"""
+_SYNONYM = (
+    "select table_owner, table_name from all_synonyms where owner = :owner and synonym_name = :name and db_link is null"
+)
+_INDEXES = """
+    select i.index_name, i.uniqueness, c.column_name, e.column_expression
+    from all_indexes i
+    join all_ind_columns c on c.index_owner = i.owner and c.index_name = i.index_name
+    left join all_ind_expressions e
+        on e.index_owner = c.index_owner and e.index_name = c.index_name and e.column_position = c.column_position
+    where i.table_owner = :owner and i.table_name = :name
+    order by i.index_name, c.column_position"""
+_PRIMARY_KEY = """
+    select c.column_name
+    from all_constraints k
+    join all_cons_columns c on c.owner = k.owner and c.constraint_name = k.constraint_name
+    where k.owner = :owner and k.table_name = :name and k.constraint_type = 'P'
+    order by c.position"""
+
+
+class OracleSession(Session):
+    errors = (oracledb.Error, OSError)  # a name that does not resolve is the socket's own error
+    _connection: oracledb.Connection | None = None
+
+    def open(self) -> None:
+        if self.address.settings.thick and oracledb.is_thin_mode():
+            oracledb.init_oracle_client()
+        _, options = driver_arguments(self.address.url, "oracle+oracledb", oracledb)
+        self._connection = connection = oracledb.connect(**{"expire_time": _KEEPALIVE_MINUTES, **options})
+        connection.call_timeout = math.ceil((self.timeout or 0) * 1000)
+        self.can_hash = int(connection.version.partition(".")[0]) >= 12  # STANDARD_HASH
+        with connection.cursor() as cursor:
+            cursor.execute("set transaction read only")
+
+    def close(self) -> None:
+        if self._connection:
+            with suppress(oracledb.Error):
+                self._connection.close()
+
+    def sort(self, error: Exception) -> type[SourceError]:
+        if not isinstance(error, oracledb.Error):
+            return TransientError
+        fault = error.args[0]
+        if fault.code in _MISSING:
+            return MissingTableError
+        transient = fault.isrecoverable or not _TRANSIENT.isdisjoint((fault.code, fault.full_code))
+        return TransientError if transient and not _needs_thick(error) else SourceError
+
+    def explain(self, error: Exception) -> str:
+        cause = str(error).partition("\nHelp:")[0]
+        return f"{cause}. Install Oracle's Instant Client and set `thick = true`" if _needs_thick(error) else cause
+
+    def describe(self, query: Rendered) -> list[SourceColumn]:
+        assert self._connection
+        with self._connection.cursor() as cursor:
+            cursor.execute(no_rows(query))
+            return [_column(column) for column in cursor.description or ()]
+
+    def batches(self, query: Query) -> Batches:
+        assert self._connection
+        schema = pa.schema([(field.name, _requested(field)) for field in query.fields])
+        frames = self._connection.fetch_df_batches(query.sql, size=rows_at_once(query.fields), requested_schema=schema)
+        yield from gathered(map(_checked, frames), query.fields)
+
+    def default_schema(self) -> str:
+        return str(self._rows("select sys_context('USERENV', 'CURRENT_SCHEMA') from dual")[0][0])
+
+    def table_names(self, schema: str) -> list[str]:
+        return [name for (name,) in self._rows(_TABLES, owner=schema)]
+
+    def indexes(self, schema: str, table: str) -> list[IndexPart]:
+        for _ in range(_LONGEST_SYNONYM_CHAIN):
+            if not (target := self._rows(_SYNONYM, owner=schema, name=table)):
+                break
+            schema, table = target[0]
+        primary = [IndexPart(None, True, column) for (column,) in self._rows(_PRIMARY_KEY, owner=schema, name=table)]
+        return primary + [
+            IndexPart(index, uniqueness == "UNIQUE", _indexed_column(column, expression))
+            for index, uniqueness, column, expression in self._rows(_INDEXES, owner=schema, name=table)
+        ]
+
+    def _rows(self, sql: str, **parameters: str) -> list[Any]:
+        assert self._connection
+        with self._connection.cursor() as cursor:
+            cursor.execute(sql, parameters)
+            return list(cursor.fetchall())
+
+
+def _needs_thick(error: Exception) -> bool:
+    return any(code in str(error) for code in _NEEDS_THICK)  # they also come wrapped in DPY-6005
+
+
+def _indexed_column(listed: str, expression: str | None) -> str | None:
+    """A descending column is listed under a made-up name, with its own in quotes as the expression."""
+    if expression is None:
+        return listed
+    name = expression.removeprefix('"').removesuffix('"')
+    return name if expression == f'"{name}"' and '"' not in name else None
+
+
+def _column(column: oracledb.FetchInfo) -> SourceColumn:
+    name, native = column.name, column.type_code.name.removeprefix("DB_TYPE_").lower()
+    if native == "number":
+        return _number(name, column.precision, column.scale)
+    if native not in _KINDS:
+        return SourceColumn(name, native, None)
+    kind = _KINDS[native]
+    size = column.display_size if kind is Kind.TEXT and native not in LOBS else None
+    return SourceColumn(
+        name, native, SqlType(kind, size), finer=native.startswith("timestamp") and (column.scale or 0) > 6
+    )
+
+
+def _number(name: str, digits: int | None, scale: int | None) -> SourceColumn:
+    column = decimal_column(name, "number", digits, None if scale == _FLOATING_SCALE else scale)
+    if digits == MAX_DIGITS:  # INTEGER and NUMBER(*, 2) are described so, and hold more
+        return replace(column, loose=True)
+    whole = (type_ for most, type_ in _INTEGERS if digits and digits <= most and scale == 0)
+    return replace(column, type=next(whole, column.type))
+
+
+def _requested(field: Field) -> Any:
+    if field.loose or field.type.is_dated or field.type.kind is Kind.TEXT:
+        return pa.large_string()
+    if field.type.kind is Kind.DECIMAL:
+        return pa.decimal128(field.type.size, field.type.scale)
+    return pa.int64() if field.type.is_integer else _ARROW[field.type.kind]
+
+
+def _checked(frame: Any) -> Any:
+    """The driver copies text undecoded. A column with broken text goes on as bytes, so that only its row is lost."""
+    table = pa.table(frame)
+    for place, column in enumerate(table.columns):
+        try:
+            column.validate(full=pa.types.is_large_string(column.type))
+        except pa.ArrowInvalid:
+            table = table.set_column(place, table.column_names[place], column.cast(pa.large_binary()))
+    return table

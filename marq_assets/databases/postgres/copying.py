@@ -1,0 +1,90 @@
+"""PostgreSQL's COPY as CSV, parsed in blocks. ADBC is no faster: it spends its gain on printing each numeric."""
+
+import selectors
+import time
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from typing import Any
+
+import polars as pl
+import psycopg
+import pyarrow as pa
+from psycopg import pq
+
+from marq_assets.project.types import Kind
+from marq_assets.sources.frames import polars_type
+from marq_assets.sources.sql import batching
+from marq_assets.sources.sql.columns import Field
+from marq_assets.sources.sql.queries import Query
+
+_PAUSE_SECONDS = 0.002
+_DECODED = (Kind.BOOLEAN, Kind.BINARY, Kind.TIME, Kind.TIMESTAMP, Kind.INSTANT)
+
+
+def copied(connection: psycopg.Connection[Any], query: Query) -> Iterator[pl.DataFrame]:
+    """Each block is parsed while the next arrives, so that the server is not kept waiting."""
+    statement = f"copy ({query.sql}) to stdout (format csv)".encode()
+    heading = b",".join(b"%d" % place for place in range(len(query.fields))) + b"\n"
+    parsing: Future[pl.DataFrame] | None = None
+    with connection.cursor() as cursor, cursor.copy(statement), ThreadPoolExecutor(1) as parser:
+        for block in _blocks(connection.pgconn, heading):
+            parsed, parsing = parsing, parser.submit(_parsed, block, query.fields)
+            if parsed:
+                yield parsed.result()
+    if parsing:
+        yield parsing.result()
+
+
+def _blocks(libpq: pq.abc.PGconn, heading: bytes) -> Iterator[bytes]:
+    """libpq gives a line a call. Taking them from it directly costs a third of what psycopg's iterator does."""
+    next_line, limit, block = libpq.get_copy_data, batching.BATCH_BYTES, bytearray(heading)
+    with selectors.DefaultSelector() as socket:
+        socket.register(libpq.socket, selectors.EVENT_READ)
+        while True:
+            size, line = next_line(1)
+            if size > 0:
+                block += line
+                if len(block) >= limit:
+                    yield bytes(block)
+                    block = bytearray(heading)
+            elif size == 0:
+                if not socket.select(0):
+                    time.sleep(_PAUSE_SECONDS)  # lets packets gather: waking for each one costs both ends
+                    socket.select()
+                libpq.consume_input()
+            else:
+                break
+    for result in list(iter(libpq.get_result, None)):
+        if result.status != pq.ExecStatus.COMMAND_OK:
+            raise psycopg.errors.error_from_result(result)
+    yield bytes(block)
+
+
+def _parsed(lines: bytes, fields: Sequence[Field]) -> pl.DataFrame:
+    """Typed by the parser where it can be. A value such as infinity sends its block on as text, to be set aside."""
+
+    def read(types: Sequence[pl.DataType]) -> pl.DataFrame:
+        frame = pl.read_csv(lines, schema={str(place): type_ for place, type_ in enumerate(types)})
+        return pl.DataFrame([_decoded(values, field) for values, field in zip(frame, fields, strict=True)])
+
+    try:
+        return read([_parsed_as(field) for field in fields])
+    except pl.exceptions.ComputeError:
+        return read([pl.String()] * len(fields))
+
+
+def _parsed_as(field: Field) -> pl.DataType:
+    type_ = polars_type(field.type)
+    return pl.String() if field.loose or field.type.kind in _DECODED or type_ != polars_type(field.stored) else type_
+
+
+def _decoded(values: pl.Series, field: Field) -> pl.Series:
+    if field.type.kind is Kind.BOOLEAN:
+        values = values == "t"
+    elif field.type.kind is Kind.BINARY:
+        values = values.str.slice(2).str.decode("hex")
+    elif field.type.kind in (Kind.TIMESTAMP, Kind.INSTANT) and field.stored == field.type:
+        with suppress(pa.ArrowInvalid):  # polars takes longer over one such column than over thirty others
+            values = pl.Series(values.to_arrow().cast(pa.timestamp("us")))
+    return values.alias(field.name)

@@ -1,1 +1,0 @@
-"""Database sources. Each engine has a spelling, which needs no driver, and a session, which imports one."""

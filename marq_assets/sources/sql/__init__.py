@@ -1,0 +1,1 @@
+"""Reading a staged table from any database that speaks SQL."""

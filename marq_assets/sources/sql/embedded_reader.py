@@ -1,0 +1,55 @@
+"""Reads a database that runs in marq's own process, where fetching a row costs less than hashing it in SQL."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+import polars as pl
+
+from marq_assets.project.types import TEXT, Column
+from marq_assets.sources.base import HASH_MODULUS, KEY_HASH, ROW_HASH, Buckets, Hashes, Rows
+from marq_assets.sources.bucket_sums import BucketSums
+from marq_assets.sources.hashing import summable_hash
+from marq_assets.sources.sql.columns import Field
+from marq_assets.sources.sql.queries import Query
+from marq_assets.sources.sql.reader import SqlReader
+
+
+class EmbeddedReader(SqlReader):
+    """Values are hashed as they come, before they are typed, so that one that does not fit is told from NULL."""
+
+    def sums(self, wanted: Rows, buckets: int, hashes: Hashes) -> Iterator[pl.DataFrame]:
+        fields, summed = (self._queries.fields, ROW_HASH) if hashes is Hashes.ROWS else (self._queries.key, KEY_HASH)
+        batches = self._fetched(fields, wanted, hashes)
+        figures = {"bucket": pl.col(KEY_HASH) % buckets, "row_count": pl.lit(1, pl.Int64), "hash_sum": pl.col(summed)}
+        yield BucketSums(buckets, (batch.select(**figures) for batch in batches)).filled()
+
+    def key_hashes(self, wanted: Rows) -> Iterator[pl.DataFrame]:
+        return (batch.select(KEY_HASH) for batch in self._fetched(self._queries.key, wanted, Hashes.KEYS))
+
+    def _hashing(self) -> tuple[Hashes, str]:
+        return Hashes.ROWS, self._recipe("summable_hash")
+
+    def _reads(self, wanted: Rows, hashes: Hashes) -> Iterator[Iterator[pl.DataFrame]]:
+        for query in self._queries.rows(replace(wanted, buckets=None), Hashes.NONE):
+            yield self._hashed([query], wanted.buckets, hashes)
+
+    def _fetched(self, fields: Sequence[Field], wanted: Rows, hashes: Hashes) -> Iterator[pl.DataFrame]:
+        return self._hashed(self._queries.selects(fields, replace(wanted, buckets=None)), wanted.buckets, hashes)
+
+    def _hashed(self, queries: Iterable[Query], buckets: Buckets | None, hashes: Hashes) -> Iterator[pl.DataFrame]:
+        numbers = pl.Series(buckets.numbers if buckets else [], dtype=pl.Int64).implode()
+        for batch in self._read(queries):
+            keys = _hash(batch, self._queries.key).alias(KEY_HASH)
+            if hashes is not Hashes.NONE:
+                batch = batch.with_columns(keys)
+            if buckets:
+                batch = batch.filter((keys % buckets.count).is_in(numbers))
+            if hashes is Hashes.ROWS:
+                batch = batch.with_columns(_hash(batch, self._queries.fields).alias(ROW_HASH))
+            if batch.height:
+                yield batch
+
+
+def _hash(batch: pl.DataFrame, fields: Sequence[Field]) -> pl.Series:
+    columns = [Column(field.name, TEXT if field.loose else field.type) for field in fields]
+    return summable_hash(batch, columns) & (HASH_MODULUS - 1)

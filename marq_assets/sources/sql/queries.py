@@ -1,0 +1,148 @@
+"""Every query that marq sends to a source for one table, built around that table's SELECT."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+
+from marq_assets.analysis.rendering.dialect import Rendered
+from marq_assets.project.types import SMALLINT
+from marq_assets.project.years import Years
+from marq_assets.sources.base import KEY_HASH, MATCHES, ROW_HASH, Hashes, Rows
+from marq_assets.sources.sql.columns import Field
+from marq_assets.sources.sql.selection import Selection
+from marq_assets.sources.sql.syntax import SourceSql
+
+ALIAS = "s"
+_NEVER = "1 = 0"
+
+
+class Reach(Enum):
+    """What a query sends back, by which an engine may choose how to run it."""
+
+    ALL_ROWS = auto()
+    FEW_ROWS = auto()
+    TOTALS = auto()
+
+
+@dataclass(frozen=True)
+class Query:
+    sql: str
+    fields: Sequence[Field]
+    reach: Reach = Reach.ALL_ROWS
+
+
+def select(syntax: SourceSql, fields: Sequence[Field], inner: Rendered, conditions: Sequence[str] = ()) -> Query:
+    return Query(_around(inner, [syntax.fetched(field) for field in fields], conditions).sql, fields)
+
+
+def no_rows(inner: Rendered) -> str:
+    return _around(inner, ["*"], [_NEVER]).sql
+
+
+def _around(inner: Rendered, columns: Sequence[str], conditions: Sequence[str]) -> Rendered:
+    where = "\nwhere " + "\n  and ".join(conditions) if conditions else ""
+    return Rendered(inner.ctes, "select " + ",\n  ".join(columns) + f"\nfrom ({inner.body}) {ALIAS}{where}")
+
+
+class TableQueries:
+    def __init__(self, selection: Selection, fields: Sequence[Field]) -> None:
+        """`fields` are the SELECT's columns, and MATCHES after them if the table has a `where`."""
+        table = selection.table
+        self._selection = selection
+        self._syntax = selection.syntax
+        named = {field.name: field for field in fields}
+        self._matches = named.pop(MATCHES, None)
+        self.fields = list(named.values())
+        self.key = [named[name] for name in table.key]
+        self.stamps = [named[name] for name in table.header.changed_at]
+        year = named[table.year] if table.year else None
+        self._year = year if year and year.keeps_its_meaning and _has_years(year) else None
+        self.can_filter_years = self._year is year
+        self.can_filter_keys = all(field.keeps_its_meaning for field in self.key)
+
+    def hash(self, hashes: Hashes) -> str:
+        fields = self.fields if hashes is Hashes.ROWS else self.key
+        return self._syntax.hash(sorted(fields, key=lambda field: field.name))
+
+    def rows(self, wanted: Rows, hashes: Hashes) -> Iterator[Query]:
+        """One query, or one for each chunk of the wanted keys."""
+        added = [self._matches] if self._matches else []
+        if hashes is not Hashes.NONE:
+            added.append(Field.computed(KEY_HASH, self.hash(Hashes.KEYS)))
+        if hashes is Hashes.ROWS:
+            added.append(Field.computed(ROW_HASH, self.hash(Hashes.ROWS)))
+        return self.selects([*self.fields, *added], wanted)
+
+    def key_hashes(self, wanted: Rows) -> Iterator[Query]:
+        return self.selects([Field.computed(KEY_HASH, self.hash(Hashes.KEYS))], wanted)
+
+    def sums(self, wanted: Rows, buckets: int, hashes: Hashes) -> Query:
+        syntax = self._syntax
+        columns = [f"{self._bucket(buckets)} as bucket", f"{self.hash(hashes)} as hashed"]
+        hashed = _around(self._selection.rows(wanted.matching), columns, self._conditions(wanted))
+        totals = {"bucket": "bucket", "row_count": syntax.row_count, "hash_sum": syntax.hash_sum("hashed")}
+        body = f"select {', '.join(totals.values())}\nfrom ({hashed.body}{syntax.fence}) h\ngroup by bucket"
+        fields = [Field.computed(name, sql) for name, sql in totals.items()]
+        return Query(Rendered(hashed.ctes, body).sql, fields, Reach.TOTALS)
+
+    def selects(self, fields: Sequence[Field], wanted: Rows) -> Iterator[Query]:
+        inner, conditions = self._selection.rows(wanted.matching), self._conditions(wanted)
+        keys = wanted.keys if self.can_filter_keys else None
+        reach = Reach.FEW_ROWS if keys or wanted.buckets or wanted.stamped_since else Reach.ALL_ROWS
+        for chunk in [[]] if keys is None else self._key_chunks(keys):
+            yield replace(select(self._syntax, fields, inner, [*conditions, *chunk]), reach=reach)
+
+    def _conditions(self, wanted: Rows) -> list[str]:
+        conditions = [self._in_years(wanted.years), self._recent(wanted)]
+        if wanted.matching and self._matches:
+            conditions.append(f"{self._matches.sql} = 1")
+        if buckets := wanted.buckets:
+            bucket = self._bucket(buckets.count)
+            conditions.append(self._syntax.in_buckets(bucket, buckets) if len(buckets.numbers) else _NEVER)
+        return [condition for condition in conditions if condition]
+
+    def _bucket(self, count: int) -> str:
+        return self._syntax.remainder(self.hash(Hashes.KEYS), count)
+
+    def _in_years(self, years: Years) -> str | None:
+        """None stands for every row, here and below."""
+        if years.is_all or not (year := self._year):
+            return None
+        return years.condition(year.sql, year.type, lambda value, _: self._syntax.literal(value, year))
+
+    def _recent(self, wanted: Rows) -> str | None:
+        since = wanted.stamped_since
+        if since is None and wanted.or_in_years is None:
+            return None
+        reasons = [
+            f"{stamp.sql} >= {self._syntax.literal(since, stamp)}" if stamp.type.is_dated else None
+            for stamp in (self.stamps if since else ())
+        ]
+        if wanted.or_in_years:
+            reasons.append(self._in_years(wanted.or_in_years))
+        return None if None in reasons else f"({' or '.join(filter(None, reasons)) or _NEVER})"
+
+    def _key_chunks(self, keys: Sequence[Sequence[object]]) -> Iterator[list[str]]:
+        """IN never matches NULL, so keys are grouped by which of their parts are NULL."""
+        syntax = self._syntax
+        groups: dict[tuple[bool, ...], dict[tuple[str, ...], None]] = defaultdict(dict)
+        for key in keys:
+            parts = zip(key, self.key, strict=True)
+            literals = tuple(syntax.literal(value, field) for value, field in parts if value is not None)
+            groups[tuple(value is None for value in key)][literals] = None
+        for nulls, group in groups.items():
+            absent = [f"{field.sql} is null" for field, null in zip(self.key, nulls, strict=True) if null]
+            columns = [syntax.compared(field) for field, null in zip(self.key, nulls, strict=True) if not null]
+            listed = list(group)
+            for start in range(0, len(listed), syntax.keys_a_query):
+                chunk = listed[start : start + syntax.keys_a_query]
+                yield [*absent, syntax.among(columns, chunk)] if columns else absent
+
+
+def matches_field(sql: str) -> Field:
+    return Field.computed(MATCHES, sql, SMALLINT)
+
+
+def _has_years(field: Field) -> bool:
+    return field.type.is_dated or field.type.family == "number"

@@ -1,0 +1,166 @@
+"""Reads one staged table from any database."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from itertools import chain
+
+import polars as pl
+
+from marq_assets.project.tables import fingerprint
+from marq_assets.project.types import Column
+from marq_assets.sources.base import (
+    ERROR,
+    KEY_HASH,
+    MATCHES,
+    ROW_HASH,
+    Hashes,
+    MissingTableError,
+    Reader,
+    Rows,
+    SourceError,
+)
+from marq_assets.sources.conform import conform
+from marq_assets.sources.sql.columns import Field, SourceColumn
+from marq_assets.sources.sql.queries import ALIAS, Query, TableQueries, matches_field, select
+from marq_assets.sources.sql.selection import Selection
+from marq_assets.sources.sql.session import Batches, Session
+
+_DEFAULTS = {KEY_HASH: pl.lit(None, pl.Int64), ROW_HASH: pl.lit(None, pl.Int64), MATCHES: pl.lit(1, pl.Int16)}
+
+
+class SqlReader(Reader):
+    """A connection carries one result at a time, so starting a read ends the one before it."""
+
+    def __init__(
+        self, session: Session, selection: Selection, sorting_errors: Callable[[], AbstractContextManager[None]]
+    ) -> None:
+        self._session = session
+        self._selection = selection
+        self._table = table = selection.table
+        self._sorting_errors = sorting_errors
+        self._reading: Batches | None = None
+        described = session.describe(selection.every_row)
+        fields = [self._field(name, column) for name, column in zip(table.selected, described, strict=False)]
+        matches = [matches_field(self._reference(described[-1]))] if table.where else []
+        self._queries = queries = TableQueries(selection, [*fields, *matches])
+        for stamp in queries.stamps:
+            if not stamp.stored.is_dated:
+                raise SourceError(
+                    f"`changed_at` names `{stamp.name}`, which is {stamp.stored} and not a date or timestamp. "
+                    f"Take it out of `changed_at` in {table.file}, or give it such a type under [types]."
+                )
+        self.columns = [Column(field.name, field.stored) for field in fields]
+        self.warnings = session.warnings
+        self.one_snapshot = session.one_snapshot
+        self.can_filter = session.can_filter
+        self.can_filter_years = self.can_filter and queries.can_filter_years
+        self.can_filter_keys = self.can_filter and queries.can_filter_keys
+        self.hashes, self.recipe = self._hashing()
+
+    def rows(self, wanted: Rows, hashes: Hashes) -> Iterator[pl.DataFrame]:
+        if not self.can_filter:
+            wanted = Rows(matching=False)
+        reads = self._reads(wanted, min(hashes, self.hashes, key=lambda level: level.value))
+        chunks = (map(self._typed, batches) for batches in reads)
+        if wanted.keys is None or not self.can_filter_keys:
+            return chain.from_iterable(chunks)
+        return _each_key_once(chunks, self._table.key)
+
+    def sums(self, wanted: Rows, buckets: int, hashes: Hashes) -> Iterator[pl.DataFrame]:
+        if wanted.keys is not None:
+            raise ValueError("Sums are taken over years and buckets, not over listed keys.")
+        return (batch.cast(pl.Int64) for batch in self._read([self._queries.sums(wanted, buckets, hashes)]))
+
+    def key_hashes(self, wanted: Rows) -> Iterator[pl.DataFrame]:
+        return (batch.cast(pl.Int64) for batch in self._read(self._queries.key_hashes(wanted)))
+
+    def logged_deletes(self) -> Iterator[pl.DataFrame]:
+        if not self._table.delete_log:
+            return
+        key = [Column(field.name, field.stored) for field in self._queries.key]
+        for batch in self._read([self._delete_log()]):
+            typed = conform(batch, key, self._table.key).filter(pl.col(ERROR).is_null())
+            yield pl.DataFrame([typed[column.name] for column in key])
+
+    def stop_reading(self) -> None:
+        reading, self._reading = self._reading, None
+        if reading:
+            reading.close()
+
+    def _hashing(self) -> tuple[Hashes, str]:
+        """The most that can be hashed, and the recipe."""
+        session, queries = self._session, self._queries
+        if not (session.can_hash and all(map(session.syntax.can_hash, queries.key))):
+            return Hashes.NONE, ""
+        most = Hashes.ROWS if all(map(session.syntax.can_hash, queries.fields)) else Hashes.KEYS
+        return most, self._recipe((queries.hash(Hashes.KEYS), queries.hash(most)))
+
+    def _recipe(self, method: object) -> str:
+        fields = self._queries.fields
+        types = sorted((field.name, field.native, field.type.scale) for field in fields)
+        return fingerprint(method, types, self._session.hash_version(fields))
+
+    def _reads(self, wanted: Rows, hashes: Hashes) -> Iterator[Iterator[pl.DataFrame]]:
+        """The untyped batches of each query."""
+        return (self._read([query]) for query in self._queries.rows(wanted, hashes))
+
+    def _delete_log(self) -> Query:
+        table, log = self._table, self._selection.delete_log()
+        self.stop_reading()
+        try:
+            with self._sorting_errors():
+                described = self._session.describe(log)
+        except MissingTableError as error:  # which would pass for the absence of an optional table
+            raise SourceError(f"`delete_log` of {table.file} cannot be read. {error}") from None
+        named = {column.name.lower(): column for column in described}
+        if named.keys() >= set(table.key):
+            described = [named[name] for name in table.key]
+        elif len(described) != len(table.key):
+            raise SourceError(f"`delete_log` of {table.file} must select the key: {', '.join(table.key)}.")
+        pairs = zip(self._queries.key, described, strict=True)
+        fields = [replace(self._field(key.name, column), stored=key.stored) for key, column in pairs]
+        return select(self._session.syntax, fields, log)
+
+    def _reference(self, column: SourceColumn) -> str:
+        return f"{ALIAS}.{self._session.syntax.dialect.quote(column.name)}"
+
+    def _field(self, name: str, column: SourceColumn) -> Field:
+        if column.type is None:
+            raise SourceError(
+                f"the column `{name}` is of type {column.native}, which marq cannot stage. "
+                f"Cast it to text in {self._table.file}, or leave it out."
+            )
+        stored = self._table.header.types.get(name, column.type)
+        return Field(name, self._reference(column), column.native, column.type, stored, column.loose, column.finer)
+
+    def _typed(self, batch: pl.DataFrame) -> pl.DataFrame:
+        added = (
+            batch[name].cast(pl.Int16 if name == MATCHES else pl.Int64) if name in batch else default.alias(name)
+            for name, default in _DEFAULTS.items()
+        )
+        return conform(batch.with_columns(added), self.columns, self._table.key)
+
+    def _read(self, queries: Iterable[Query]) -> Iterator[pl.DataFrame]:
+        for query in queries:
+            with self._sorting_errors():
+                self.stop_reading()
+                self._reading = reading = self._session.batches(query)
+                for batch in reading:
+                    if batch.height:
+                        yield batch
+                if self._reading is not reading:  # a short read must never pass for the whole
+                    raise RuntimeError("This read was ended by a later one, or by closing the reader.")
+
+
+def _each_key_once(chunks: Iterable[Iterable[pl.DataFrame]], key: Sequence[str]) -> Iterator[pl.DataFrame]:
+    """A source that ignores case or padding finds one row for keys in two chunks, which is no duplicate."""
+    seen: list[pl.DataFrame] = []
+    for chunk in chunks:
+        earlier = pl.concat(seen) if seen else None
+        for batch in chunk:
+            if earlier is not None:
+                batch = batch.join(earlier, on=key, how="anti", nulls_equal=True)
+            if batch.height:
+                seen.append(pl.DataFrame([batch[name] for name in key]))
+                yield batch
