@@ -3,13 +3,16 @@ BIN := .venv/bin
 # uv is quicker where it is installed. Bytecode halves Dagster's start.
 INSTALL := $(if $(shell command -v uv),uv pip install --quiet --compile-bytecode --python .venv,$(BIN)/pip install --quiet)
 
-.PHONY: demo test test-slow lint bench
+.PHONY: demo test test-promises test-slow lint bench
 
 demo: .venv/marq
 	$(BIN)/marq demo demo
 
 test: .venv/tools
 	$(BIN)/pytest --numprocesses auto --dist worksteal
+
+test-promises: .venv/tools
+	$(BIN)/pytest --numprocesses auto --dist worksteal -m promise
 
 test-slow: .venv/tools
 	$(BIN)/pytest -m slow

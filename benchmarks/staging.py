@@ -9,7 +9,7 @@ from statistics import median
 from benchmarks.job_table import DEFINITION, JobTable, job_table
 from benchmarks.link import slow_link
 from benchmarks.measure import Results, marq, measure
-from marq_assets.engine import Engine, RunOptions
+from marq_assets.engine import Engine, RunOptions, run_tables
 from marq_assets.project.loader import load_project
 from marq_assets.project.project import Project
 from marq_assets_tests.postgres_server import PostgresServer
@@ -65,8 +65,7 @@ def deep_history(folder: Path, scale: float) -> Results:
 
 def _engine_run(project: Project) -> float:
     started = time.perf_counter()
-    with Engine.open(project) as engine:
-        (result,) = engine.run(RunOptions())
+    (result,) = run_tables(project, RunOptions())
     if not result.ok:
         sys.exit(result.error)
     return time.perf_counter() - started

@@ -11,13 +11,16 @@ from marq_assets_tests.servers import REAL, real_oracle_source, real_sql_server,
 
 __all__ = ["postgres", "real_oracle_source", "real_sql_server", "scriptdom", "stand_in", "stand_in_template"]
 
-_ENGINES = ["duckdb", "postgres", pytest.param("stand_in", marks=pytest.mark.slow)]
+_ENGINES = ["duckdb", "postgres", "stand_in"]
 _ENGINES += [name for name, variable in REAL.items() if os.environ.get(variable)]
 
 
 def pytest_itemcollected(item):
-    on_postgres = hasattr(item, "callspec") and item.callspec.params.get("site") == "postgres"
-    if on_postgres and item.get_closest_marker("slow_on_postgres"):
+    engine = item.callspec.params.get("site") if hasattr(item, "callspec") else None
+    if engine == "stand_in" and not item.get_closest_marker("slow") and not item.get_closest_marker("slow_on_postgres"):
+        item.add_marker(pytest.mark.promise)
+    is_slow_here = engine in ("postgres", "stand_in") and item.get_closest_marker("slow_on_postgres")
+    if is_slow_here or item.get_closest_marker("promise"):
         item.add_marker(pytest.mark.slow)
 
 

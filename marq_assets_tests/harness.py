@@ -10,7 +10,8 @@ from threading import get_ident
 import duckdb
 import psycopg
 
-from marq_assets.engine import Engine, RunOptions, refuse_unportable
+from marq_assets.engine import Engine, RunOptions, refuse_unportable, run_tables
+from marq_assets.engine.engine import UNEXPECTED
 from marq_assets.project.loader import load_project
 from marq_assets.project.years import ALL_YEARS, Years
 
@@ -87,11 +88,16 @@ class Site:
     def attempt(self, *tables, years=None, now=None, sources=None, **options):
         """A run that may fail. `years` is a year or a pair."""
         self.now = now or self.now + timedelta(days=1)
-        with self.engine(sources=sources) as engine:
-            first, last = (years, years) if isinstance(years, int) else years or (0, 0)
-            span = Years.of_partitions(first, last, engine.project.partitions(self.now)) if years else ALL_YEARS
-            names = [engine.project.table(name).name for name in tables] or None
-            return Night({str(r.table): r for r in engine.run(RunOptions(span, now=self.now, **options), names)})
+        project = self.project
+        first, last = (years, years) if isinstance(years, int) else years or (0, 0)
+        span = Years.of_partitions(first, last, project.partitions(self.now)) if years else ALL_YEARS
+        names = [project.table(name).name for name in tables] or None
+        results = {
+            r.table: r for r in run_tables(project, RunOptions(span, now=self.now, **options), names, sources=sources)
+        }
+        night = Night({str(name): results[name] for name in project.tables if name in results and results[name].loads})
+        assert UNEXPECTED not in night.errors, night.errors
+        return night
 
     def run(self, *tables, **options):
         night = self.attempt(*tables, **options)

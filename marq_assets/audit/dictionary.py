@@ -80,7 +80,7 @@ def _meanings(table: Table) -> Mapping[str, str]:
     if not isinstance(table, Model):
         return meanings
     if isinstance(table.header, DimensionHeader):
-        return {table.surrogate_key: "Number of the version, kept for good; -1 is the unknown member", **meanings}
+        return {table.identity[0]: "Number of the version, kept for good; -1 is the unknown member", **meanings}
     for name, lookup in table.lookups.items():
         when = f", as in force at {_codes([lookup.at])}" if lookup.at else ""
         meanings[name] = f"Key of {_links([TableName.parse(lookup.dimension)])} for {_codes(lookup.on)}{when}"

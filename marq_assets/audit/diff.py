@@ -72,9 +72,9 @@ def diff(
 
 
 def _own_key(state: TableState) -> tuple[str, ...]:
-    if state.kind == "dimension":
+    if state.kind.keeps_members:
         return (state.columns[0].name,)
-    return (*state.key, "stage_source") if state.kind == "stage" else state.key
+    return (*state.key, "stage_source") if state.kind.keeps_history else state.key
 
 
 def _common(first: SqlType, second: SqlType) -> SqlType:
@@ -98,7 +98,7 @@ class _Side:
             cure = suggestion(text, map(str, known)) or " Name it as schema.table."
             raise ProjectError(f"{text} cannot be read.{cure} {error}") from None
         self.bookkeeping = {n for n in self.columns if n in _LOAD_FACTS or n.startswith(BOOKKEEPING_PREFIX)}
-        if (state := states.get(self.name)) and state.kind == "stage":  # removed columns stay for history's sake
+        if (state := states.get(self.name)) and state.kind.keeps_history:  # removed columns stay for history's sake
             self.bookkeeping |= {column.name for column in state.columns}.difference(state.selected)
 
     def rows(self, columns: Sequence[Column]) -> str:

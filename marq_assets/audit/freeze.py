@@ -3,10 +3,9 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime
 
-from marq_assets.audit.past import known_at
 from marq_assets.engine import Engine, RunOptions
 from marq_assets.engine.engine import update_model
 from marq_assets.modeling.inputs import Inputs
@@ -14,10 +13,11 @@ from marq_assets.modeling.query import ModelQuery
 from marq_assets.modeling.target import REPLACED_AT
 from marq_assets.project.errors import MarqError, ProjectError, TableError, suggestion
 from marq_assets.project.names import HISTORY_SUFFIX, LANDING_SUFFIX, UNKNOWN_MEMBER, WORK_SCHEMA, TableName
+from marq_assets.project.placement import Placement
 from marq_assets.project.project import utc_now
-from marq_assets.project.tables import Model
+from marq_assets.project.tables import Dimension, Model
 from marq_assets.project.types import Column
-from marq_assets.state.freezes import Frozen, frozen_name, frozen_tables, record_frozen
+from marq_assets.state.freezes import Frozen, frozen_tables, record_frozen
 from marq_assets.state.runs import Run
 from marq_assets.state.schema import FREEZES
 from marq_assets.state.tables import TableState
@@ -26,19 +26,6 @@ from marq_assets.warehouse.errors import WarehouseError
 from marq_assets.warehouse.syntax import listed, quoted, relation
 
 _LONGEST_SCHEMA = 63
-
-
-@dataclass(frozen=True)
-class _Past(Inputs):
-    freeze: str
-    moment: datetime
-
-    def place(self, name: TableName) -> TableName:
-        return name if self.project.tables[name.owner].kind == "stage" else frozen_name(self.freeze, name)
-
-    def stored(self, name: TableName) -> tuple[str, list[str]]:
-        state = self.state(name)
-        return (known_at(self.sql, name, state, self.moment), []) if state.kind == "stage" else super().stored(name)
 
 
 def freeze(
@@ -57,11 +44,12 @@ def freeze(
     if not models:
         raise ProjectError("There is no model to freeze. `marq sql --as-of` reads staged tables as they were.")
     with warehouse.locks.held([FREEZES.name], read):
-        live, schemas = engine.states(), sorted({frozen_name(name, model.name).schema for model in models})
+        placement = Placement(name, frozenset(model.name for model in models), moment)
+        live, schemas = engine.states(), sorted({placement.of(model.name).schema for model in models})
         _refuse_name(engine, name, schemas)
-        _refuse_time(warehouse, moment, {n: live.get(n) for n in sorted(read) if project.tables[n].kind == "stage"})
-        states = {staged: state for staged, state in live.items() if state.kind == "stage"}
-        inputs = _Past(project, warehouse.sql, states, project.date_of(moment), name, moment)
+        _refuse_time(warehouse, moment, {n: live.get(n) for n in sorted(read) if project.tables[n].kind.keeps_history})
+        states = {staged: state for staged, state in live.items() if state.kind.keeps_history}
+        inputs = Inputs(project, warehouse.sql, states, project.date_of(moment), placement)
         run, frozen_at, rows = engine.begin(RunOptions(now=moment)), utc_now(), dict[TableName, int | None]()
         try:
             with warehouse.transaction():
@@ -70,8 +58,8 @@ def freeze(
                         on_start(model.name)
                     place = inputs.place(model.name)
                     states[place] = state = _build(warehouse, model, inputs, run, live.get(model.name))
-                    key = (model.surrogate_key,) if model.kind == "dimension" else model.key
-                    record_frozen(warehouse, Frozen(name, model.name, position, key, moment, frozen_at, warehouse.user))
+                    frozen = Frozen(name, model.name, position, model.identity, moment, frozen_at, warehouse.user)
+                    record_frozen(warehouse, frozen)
                     rows[place] = None if warehouse.catalogue.kind_of(place) == "view" else state.rows
         except BaseException:
             _drop_if_empty(warehouse, schemas)  # some engines make schemas outside the transaction
@@ -134,14 +122,14 @@ def _refuse_time(warehouse: Warehouse, moment: datetime, staged: dict[TableName,
                 )
 
 
-def _build(warehouse: Warehouse, model: Model, inputs: _Past, run: Run, live: TableState | None) -> TableState:
+def _build(warehouse: Warehouse, model: Model, inputs: Inputs, run: Run, live: TableState | None) -> TableState:
     place = inputs.place(model.name)
     try:
         with warehouse.scratch.workspace():
-            if model.is_view and any(inputs.place(n) == n for n in ModelQuery(model, inputs).reads):
+            if model.kind.is_view and any(inputs.place(n) == n for n in ModelQuery(model, inputs).reads):
                 return _view_as_table(warehouse, model, inputs)
-            has_past = live and live.kind == model.kind == "dimension" and set(live.key) == set(model.key)
-            if live and has_past and warehouse.catalogue.kind_of(model.name):
+            has_past = live and live.kind.keeps_members and set(live.key) == set(model.key)
+            if isinstance(model, Dimension) and live and has_past and warehouse.catalogue.kind_of(model.name):
                 seeded = replace(inputs, states={**inputs.states, place: _seed(warehouse, model, inputs, live)})
                 state = update_model(warehouse, model, seeded, run)[1]
                 _take_live_numbers(warehouse, model, place, state, live)
@@ -153,18 +141,18 @@ def _build(warehouse: Warehouse, model: Model, inputs: _Past, run: Run, live: Ta
         raise TableError(f"Nothing was frozen, since {model.name} cannot be built as of then. {error}") from None
 
 
-def _view_as_table(warehouse: Warehouse, model: Model, inputs: _Past) -> TableState:
+def _view_as_table(warehouse: Warehouse, model: Model, inputs: Inputs) -> TableState:
     """A view of staged tables would follow their later changes of type, and stand in the way of them."""
     rows, place = ModelQuery(model, inputs).render(), inputs.place(model.name)
     columns = tuple(Column(c.name.lower(), c.type) for c in warehouse.describe(rows.body, rows.ctes))
     warehouse.catalogue.create_table(place, columns)
     count = warehouse.write.insert(relation(place), columns, f"select * from ({rows.body}) as q", rows.ctes)
-    return TableState(model.kind, model.key, columns, changed_at=inputs.moment, rows=count)
+    return TableState(model.kind, model.key, columns, changed_at=inputs.placement.as_of, rows=count)
 
 
-def _seed(warehouse: Warehouse, model: Model, inputs: _Past, live: TableState) -> TableState:
+def _seed(warehouse: Warehouse, model: Model, inputs: Inputs, live: TableState) -> TableState:
     """The dimension as it stood, to merge into: no SELECT gives the numbers and the deleted members that it had."""
-    place, then = inputs.place(model.name), warehouse.sql.literal(inputs.moment)
+    place, then = inputs.place(model.name), warehouse.sql.literal(inputs.placement.as_of)
     parts = [f"{relation(model.name)} where last_loaded <= {then}"]
     if warehouse.catalogue.kind_of(replaced := model.name.replaced_rows):
         parts.append(f"{relation(replaced)} where last_loaded <= {then} and {REPLACED_AT.name} > {then}")
@@ -175,7 +163,7 @@ def _seed(warehouse: Warehouse, model: Model, inputs: _Past, live: TableState) -
 
 
 def _take_live_numbers(
-    warehouse: Warehouse, model: Model, place: TableName, state: TableState, live: TableState
+    warehouse: Warehouse, model: Dimension, place: TableName, state: TableState, live: TableState
 ) -> None:
     """For versions that the live dimension gained only later, so that a fact can be compared with today's."""
     version, number = [*model.key, "effective_from"], quoted(model.surrogate_key)

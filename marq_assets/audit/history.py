@@ -35,7 +35,7 @@ def history(warehouse: Warehouse, table: str, key: Sequence[str], source: str | 
     """`key` has values in the key's order, or column=value. A part of the key gives each row that has it."""
     name = TableName.parse(table.lower().replace("/", ".")).owner
     staged = {
-        name: state for name, state in stored_states(warehouse).items() if state.kind == "stage" and state.columns
+        name: state for name, state in stored_states(warehouse).items() if state.kind.keeps_history and state.columns
     }
     if name not in staged:
         cure = suggestion(table, map(str, staged)) or " Only staged tables keep a history."

@@ -8,10 +8,11 @@ from datetime import datetime
 
 from sqlglot import exp
 
-from marq_assets.audit.past import known_at
 from marq_assets.project.errors import ProjectError
 from marq_assets.project.names import TableName
+from marq_assets.project.placement import Placement
 from marq_assets.project.queries import name_of, parse_statements, table_references
+from marq_assets.state.reading import readable
 from marq_assets.state.tables import TableState, stored_states
 from marq_assets.warehouse.base import Result, Warehouse
 from marq_assets.warehouse.errors import WarehouseError
@@ -59,7 +60,7 @@ def _as_of(
     moment: datetime,
     warn: Callable[[str], None],
 ) -> str:
-    staged = {name for name, state in states.items() if state.kind == "stage" and state.columns}
+    staged = {name for name, state in states.items() if state.kind.keeps_history and state.columns}
     edits, unchanged = [], set()
     for table in table_references(query):
         name = TableName(table.db.lower(), table.name.lower())
@@ -68,7 +69,8 @@ def _as_of(
             continue
         own, end = table.this.meta["start"], table.this.meta["end"] + 1
         alias = "" if table.alias else f" as {text[own:end]}"
-        edits.append((table.parts[0].meta["start"], end, known_at(sql, name, states[name.owner], moment) + alias))
+        rows, _ = readable(sql, Placement(as_of=moment), name, states[name.owner])
+        edits.append((table.parts[0].meta["start"], end, rows + alias))
     for column in query.find_all(exp.Column):
         if TableName(column.db.lower(), column.table.lower()).owner in staged:
             edits.append((column.parts[0].meta["start"], column.args["table"].meta["start"], ""))

@@ -1,6 +1,7 @@
 """The SQL that a load would run, worked out with no server."""
 
 from collections.abc import Mapping
+from datetime import datetime
 
 from marq_assets.databases import database_for, database_named, warehouse_database, warehouses
 from marq_assets.databases.base import WarehouseDatabase
@@ -18,16 +19,11 @@ _UNKNOWN = SqlType.native("unknown")
 _BOOKKEEPING = {column.name: column.type for column in (*STAGE_COLUMNS, *HISTORY_COLUMNS, *AUDIT_COLUMNS)}
 
 
-class _Declared(Inputs):
-    """Tables as their files declare them, where the warehouse does not say."""
-
-    def state(self, name: TableName) -> TableState:
-        if (known := self.states.get(name.owner)) and known.changed_at:
-            return known
-        table = self.project.tables[name.owner]
-        types = _BOOKKEEPING | (table.header.types if isinstance(table, StagedTable) else {})
-        columns = tuple(Column(column, types.get(column, _UNKNOWN)) for column in table.columns)
-        return TableState(table.kind, table.key, columns, table.selected)
+def _declared(table: Table) -> TableState:
+    """A table as its file declares it, where the warehouse does not say."""
+    types = _BOOKKEEPING | (table.header.types if isinstance(table, StagedTable) else {})
+    columns = tuple(Column(column, types.get(column, _UNKNOWN)) for column in table.columns)
+    return TableState(table.kind, table.key, columns, table.selected, changed_at=datetime.min)
 
 
 def render(
@@ -38,7 +34,9 @@ def render(
         return _staged(project, table, dialect)
     if not isinstance(table, Model):
         return {"The procedure, sent as written": table.sql}
-    inputs = _Declared(project, _warehouse(project, dialect).warehouse_sql, states, project.date_of(utc_now()))
+    loaded = {name: state for name, state in states.items() if state.changed_at}
+    states = {name: _declared(project.tables[name]) for name in project.above(table.name)} | loaded
+    inputs = Inputs(project, _warehouse(project, dialect).warehouse_sql, states, project.date_of(utc_now()))
     try:
         rows = ModelQuery(table, inputs).render()
     except ProjectError as error:

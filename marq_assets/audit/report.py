@@ -55,7 +55,7 @@ def _page(engine: Engine) -> str:
         written_at=utc_now(),
         loaded_at=max((table.loaded_at for table in tables if table.loaded_at), default=None),
         tables=tables,
-        staged_rows=sum(table.rows or 0 for table in tables if project.tables[table.table].kind == "stage"),
+        staged_rows=sum(table.rows or 0 for table in tables if project.tables[table.table].kind.keeps_history),
         set_aside=engine.warehouse.count(str(ERROR_ROWS), "resolved_at is null") if has_run else 0,
         failures=[(table.table, attempt) for table in tables for attempt in table.failures],
         checks=sorted((check for table in tables for check in table.failing), key=lambda check: not check.blocks),

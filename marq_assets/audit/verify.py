@@ -12,14 +12,14 @@ from marq_assets.modeling.query import ModelQuery
 from marq_assets.modeling.target import Target, refuse_repeats
 from marq_assets.modeling.update import builder_for
 from marq_assets.project.errors import MarqError, TableError
-from marq_assets.project.names import AUDIT_COLUMNS, UNKNOWN_MEMBER, TableName
+from marq_assets.project.names import AUDIT_COLUMNS, SOURCE, UNKNOWN_MEMBER, TableName
 from marq_assets.project.project import Project
 from marq_assets.project.tables import Model, StagedTable, Table
 from marq_assets.project.types import Column
 from marq_assets.project.years import ALL_YEARS
 from marq_assets.sources.base import MATCHES, Hashes, MissingTableError, Rows
 from marq_assets.staging.copying import RowCopier
-from marq_assets.staging.layout import SET_ASIDE, SOURCE, Layout
+from marq_assets.staging.layout import SET_ASIDE, Layout
 from marq_assets.staging.rejects import Rejects
 from marq_assets.state.tables import TableState
 from marq_assets.warehouse.syntax import listed, quoted, relation
@@ -49,7 +49,7 @@ def verify(engine: Engine, names: Iterable[TableName] | None = None, samples: in
     project, warehouse = engine.project, engine.warehouse
     chosen = set(project.tables if names is None else names)
     for name, table in project.tables.items():
-        if name in chosen and table.kind != "procedure":
+        if name in chosen and table.kind.has_rows:
             with warehouse.locks.held([], [name, *project.above(name)]), warehouse.scratch.workspace():
                 verdicts = list(_Verifier(engine, table, samples).verdicts())
             yield from verdicts
@@ -174,7 +174,7 @@ class _Verifier:
         assert state.run_date and state.changed_at
         inputs = Inputs(self._engine.project, warehouse.sql, self._states, state.run_date)
         rows, builder = ModelQuery(model, inputs).render(), builder_for(warehouse, model, inputs, state)
-        audit = () if model.is_view else {column.name for column in AUDIT_COLUMNS}
+        audit = () if model.kind.is_view else {column.name for column in AUDIT_COLUMNS}
         selected = [Column(c.name.lower(), c.type) for c in warehouse.describe(rows.body, rows.ctes)]
         wanted = {column.name for column in builder.columns(selected)}.difference(audit)
         columns = [column for column in state.columns if column.name not in audit]
@@ -191,7 +191,7 @@ class _Verifier:
         else:
             assert isinstance(builder, FactBuilder)
             expected, _ = warehouse.scratch.of(builder.select(rows, columns), rows.ctes)
-            if not model.is_view:
+            if not model.kind.is_view:
                 refuse_repeats(warehouse, model, expected, key)
             elif key and warehouse.repeated_keys(expected, key, 1):
                 key = []  # a view's key is only checked, never enforced
@@ -200,7 +200,7 @@ class _Verifier:
 
     def _members(self, model: Model, state: TableState, merged: str, columns: Sequence[Column]) -> str:
         """One row for each version, and none of those that the merge has only now marked deleted: they are extra."""
-        warehouse, number = self._warehouse, quoted(model.surrogate_key)
+        warehouse, number = self._warehouse, quoted(model.identity[0])
         version = warehouse.sql.grouping(map(state.column, (*model.key, "effective_from")))
         unmarked = f"select {number} from {self._stored} as s where deleted_at is null"
         gone = f"deleted_at = {warehouse.sql.literal(state.changed_at)} and {number} in ({unmarked})"

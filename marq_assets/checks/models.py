@@ -15,7 +15,7 @@ def model_checks(model: Model) -> Iterator[Check]:
     own = frozenset([model.name])
     if model.upstream:
         yield Check("upstream_years", "Every year of every table upstream has been loaded.", _upstream_years)
-    if model.kind == "dimension":
+    if model.kind.keeps_members:
         yield Check("history_intervals", "A member's versions neither overlap nor leave gaps.", _intervals, reads=own)
     if isinstance(model.header, FactHeader) and model.lookups:
         description = "No more than `max_unknown` of the rows that name a member fail to find it."

@@ -23,8 +23,8 @@ _MOST_COUNTED = 10_000
 def checks_of(table: Table) -> list[Check]:
     """Needs no connection. A file's check replaces a built-in one of the same name."""
     checks: list[Check] = []
-    if table.key and table.kind != "procedure":
-        severity: Severity = "warn" if table.kind == "view" else "error"
+    if table.key and table.kind.has_rows:
+        severity: Severity = "warn" if table.kind.is_view else "error"
         checks.append(
             Check(
                 "unique_key",
@@ -56,7 +56,7 @@ def run_checks(warehouse: Warehouse, table: Table, inputs: Inputs, run: Run) -> 
         )
         try:
             look = partial(_look, check, Subject(warehouse, table, inputs, run, passed_at))
-            finding = warehouse.memory.sparingly(look) if table.kind == "stage" and check.reads else look()
+            finding = warehouse.memory.sparingly(look) if table.kind.keeps_history and check.reads else look()
         except MarqError as error:
             finding = Finding(1, f"The check could not run. {error}")
         unchanged = last and (last.finding, last.inputs, last.severity) == (finding, looked_at, check.severity)
@@ -89,7 +89,7 @@ def _fingerprint(check: Check, inputs: Inputs) -> str:
     if check.reads is None:
         return ""
     read = {name.owner for name in check.reads}
-    views = [name for name in read if inputs.project.tables[name].kind == "view"]
+    views = [name for name in read if inputs.project.tables[name].kind.is_view]
     states = [inputs.states.get(name) for name in sorted(read.union(*map(inputs.project.above, views)))]
     return fingerprint(
         check.version, [state and str(state.changed_at) for state in states], check.dated and str(inputs.today)
@@ -125,15 +125,14 @@ def _offending_rows(check: UserCheck, subject: Subject) -> Finding:
 
 def _unique_key(subject: Subject) -> Finding:
     table, state = subject.table, subject.state
-    key = staged_key(subject) if table.kind == "stage" else list(map(state.column, table.key))
-    key = [state.columns[0]] if table.kind == "dimension" else key
+    key = list(map(state.column, table.identity)) if isinstance(table, Model) else staged_key(subject)
     rows = (
         f"(select {listed(key)} from {subject.rows} as t "
-        f"where {subject.touched(key) if table.kind != 'view' else '1 = 1'})"
+        f"where {subject.touched(key) if not table.kind.is_view else '1 = 1'})"
     )
     repeated = subject.warehouse.repeated_keys(rows, key, _MOST_COUNTED)
     sample = [{c.name: shown(value) for c, value in zip(key, row, strict=True)} for row in repeated[:SAMPLE_ROWS]]
-    cure = "Mend the SELECT or `key`." if table.kind == "view" else "Someone has edited the table: run it with --full."
+    cure = "Mend the SELECT or `key`." if table.kind.is_view else "Someone has edited the table: run it with --full."
     return (
         Finding(len(repeated), f"{len(repeated):,} key(s) occur more than once. {cure}", sample)
         if repeated

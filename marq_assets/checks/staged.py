@@ -6,9 +6,9 @@ from statistics import median
 
 from marq_assets.checks.results import Finding
 from marq_assets.checks.subject import Check, Subject
+from marq_assets.project.names import SOURCE
 from marq_assets.project.tables import StagedTable
 from marq_assets.project.types import Column
-from marq_assets.staging.layout import SOURCE
 from marq_assets.state.schema import ERROR_ROWS, LOAD_LOG
 from marq_assets.state.tables import SourceState
 from marq_assets.warehouse.syntax import listed, relation

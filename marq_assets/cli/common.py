@@ -31,6 +31,10 @@ ProjectOption = Annotated[
         callback=_or_before_the_command,
     ),
 ]
+VerboseOption = Annotated[
+    int,
+    typer.Option("--verbose", "-v", count=True, show_default=False, help="Log each load. Twice: each statement too."),
+]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON, for other programs to read.")]
 
 

@@ -113,7 +113,7 @@ def _tell_story(project: "Project", place: "DemoFolder", night: "Night | None", 
         print_table(("rows", "what"), ((Count(rows), what) for rows, what in happened))
         say("\nHard deletes that marq caught, with no trigger and no log", bold=True)
         print_table(("table", "rows", "one of the keys"), deletes)
-        staged = [result for result in results if project.tables[result.table].kind == "stage"]
+        staged = [result for result in results if project.tables[result.table].kind.keeps_history]
         read = sum(load.rows_read for result in staged for load in result.loads)
         held = sum(sum(result.rows_by_year.values()) for result in staged)
         say(f"\nTo find all that, it read {read:,} of the sources' {held:,} rows ({read / held:.1%}).")

@@ -11,8 +11,8 @@ from typing import Annotated
 import typer
 
 from marq_assets.cli import adopting, demo, dictionary, onboarding, proving, reading, running
-from marq_assets.cli.common import ProjectOption, examples
-from marq_assets.cli.output import complain, say
+from marq_assets.cli.common import ProjectOption, VerboseOption, examples
+from marq_assets.cli.output import complain, say, show_log
 from marq_assets.project.errors import MarqError
 
 app = typer.Typer(
@@ -46,6 +46,7 @@ def _show_version(wanted: bool) -> None:
 @app.callback()
 def marq(
     project: ProjectOption = None,
+    verbose: VerboseOption = 0,
     version: Annotated[
         bool, typer.Option("--version", help="Show the version and exit.", callback=_show_version, is_eager=True)
     ] = False,
@@ -54,6 +55,7 @@ def marq(
 
     Exit status: 0 done; 1 a table or a check failed, or a comparison found differences; 2 a wrong call or project.
     """
+    show_log(verbose)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -1,12 +1,13 @@
 """Printing. Text is never read as markup or as terminal escapes, and is plain and unwrapped when piped."""
 
 import json
+import logging
 import math
 import re
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields, is_dataclass
-from datetime import date, time
+from datetime import date, datetime, time
 from decimal import Decimal
 from enum import Enum
 
@@ -14,6 +15,7 @@ import typer
 
 from marq_assets.project.secrets import scrub
 
+_LONGEST_LOGGED = 20_000
 # Control characters but for tab and line feed, and the marks that reorder text on the screen.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -39,6 +41,18 @@ def warn(text: str) -> None:
 
 def tell_of_waiting(text: str) -> None:
     complain(text, color=None)
+
+
+class _Told(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        complain(f"{datetime.fromtimestamp(record.created):%H:%M:%S} {record.getMessage()[:_LONGEST_LOGGED]}", None)
+
+
+def show_log(verbosity: int) -> None:
+    """On standard error, without passwords: each load from 1, and each statement from 2."""
+    logger = logging.getLogger("marq_assets")
+    logger.setLevel((logging.WARNING, logging.INFO, logging.DEBUG)[min(verbosity, 2)])
+    logger.handlers, logger.propagate = [_Told()], False
 
 
 def counted(number: int, noun: str) -> str:

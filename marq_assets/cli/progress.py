@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from marq_assets.cli.output import is_terminal, printable, tell_of_waiting
 from marq_assets.engine import TableResult
-from marq_assets.engine.loader import Watcher
+from marq_assets.engine.running import Watcher
 from marq_assets.project.names import TableName
 from marq_assets.project.secrets import scrub
 

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from marq_assets.cli.common import JsonOption, ProjectOption, examples, open_project, parse_time
+from marq_assets.cli.common import JsonOption, ProjectOption, VerboseOption, examples, open_project, parse_time
+from marq_assets.cli.output import show_log
 from marq_assets.project.errors import ProjectError
 
 if TYPE_CHECKING:
@@ -48,6 +49,7 @@ def run(
         str | None, typer.Option(metavar="TIME", help="The load time (ISO, UTC), to replay dated extracts in order.")
     ] = None,
     as_json: JsonOption = False,
+    verbose: VerboseOption = 0,
     project: ProjectOption = None,
 ) -> None:
     """Bring the warehouse up to date, in one Dagster run.
@@ -57,6 +59,8 @@ def run(
     from marq_assets.cli.results import print_results, print_results_as_json, warn_of_unserved
     from marq_assets.engine import RunOptions, refuse_unportable
 
+    if verbose:
+        show_log(verbose)
     opened = refuse_unportable(open_project(project))
     options = RunOptions(
         _years(opened, years),

@@ -94,7 +94,7 @@ def _plan(
         return f"{verb} {', '.join(project.sources_of(table))}" + _bracketed(
             [status.pending] if status.pending else notes
         )
-    if options.full and table.kind != "procedure":
+    if options.full and table.kind.has_rows:
         return "recompute it whole"
     if status.pending:
         return f"update it ({status.pending})"
@@ -102,7 +102,7 @@ def _plan(
 
 
 def _follows_a_source(project: Project, table: Table, names: Collection[TableName]) -> bool:
-    return any(name in names and project.tables[name].kind == "stage" for name in project.above(table.name))
+    return any(name in names and project.tables[name].kind.keeps_history for name in project.above(table.name))
 
 
 def _bracketed(notes: Sequence[str]) -> str:

@@ -1,5 +1,6 @@
-"""Loads a project's tables into its warehouse, one at a time. Knows nothing of Dagster."""
+"""Locks, loads, checks and exports one table. Knows nothing of Dagster."""
 
+import traceback
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
@@ -27,6 +28,7 @@ from marq_assets.state.tables import TableState, read_states, stored_states, wri
 from marq_assets.warehouse.base import Warehouse
 from marq_assets.warehouse.errors import WarehouseError
 
+UNEXPECTED = "marq did not expect this error. Please report it."
 Tell = Callable[[str], None]
 
 
@@ -35,6 +37,8 @@ def _say_nothing(_: str) -> None:
 
 
 class Engine:
+    """A project and one connection to its warehouse."""
+
     def __init__(self, project: Project, warehouse: Warehouse, on_wait: Tell, sources: Callable[[str], Source]) -> None:
         self.project, self.warehouse, self.source = project, warehouse, sources
         self._on_wait = on_wait
@@ -75,19 +79,8 @@ class Engine:
                     "History runs forwards: replay extracts in order."
                 )
 
-    def run(self, options: RunOptions, names: Iterable[TableName] | None = None) -> Iterator[TableResult]:
-        """Load tables in order. One that fails stops only what is downstream of it."""
-        chosen, stopped = set(self.project.tables if names is None else names), set[TableName]()
-        if options.now:
-            self.refuse_time(options.now, chosen)
-        run = self.begin(options)
-        for name, table in self.project.tables.items():
-            if name in chosen and stopped.isdisjoint(self.project.above(name)):
-                yield (result := self.load(table, run))
-                stopped.update(() if result.ok else [name])
-
     def load(self, table: Table, run: Run) -> TableResult:
-        """Bring one table up to date, check it and export it. Expected failures are in the result."""
+        """Bring one table up to date, check it and export it. Any failure is in the result."""
         loads: list[Load] = []
         read = {name.owner for check in table.checks for name in check.reads if name.schema != ETL_SCHEMA}
         read = read.union(*map(self.project.above, {table.name, *read}))
@@ -109,12 +102,13 @@ class Engine:
                 if result.ok and isinstance(table, Model):
                     self._export(table, states[table.name], run)
                 return result
-        except MarqError as error:
+        except Exception as fault:  # even one of marq's own stops only what is downstream
+            error = fault if isinstance(fault, MarqError) else MarqError(f"{UNEXPECTED}\n{traceback.format_exc()}")
             failed = self._failed(table, run, None, error, started_at)
             return TableResult(table.name, [*loads, failed], error=f"{table.name}: {error}")
 
     def _stored_inputs(self, table: Table) -> set[TableName]:
-        views = (self.project.tables[name] for name in table.upstream if self.project.tables[name].kind == "view")
+        views = (self.project.tables[name] for name in table.upstream if self.project.tables[name].kind.is_view)
         return set(table.upstream).union(*map(self._stored_inputs, views))
 
     def _after_last_load(self, run: Run, table: Table, state: TableState | None) -> Run:
@@ -193,6 +187,6 @@ class Engine:
 def update_model(warehouse: Warehouse, model: Model, inputs: Inputs, run: Run) -> tuple[Load, TableState]:
     return (
         update_view(warehouse, model, inputs, run)
-        if model.is_view
+        if model.kind.is_view
         else ModelUpdate(warehouse, model, inputs, run).update()
     )

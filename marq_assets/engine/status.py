@@ -67,7 +67,7 @@ def statuses(engine: Engine, options: RunOptions, names: Iterable[TableName] | N
         found[name] = TableStatus(
             name,
             state.loaded_at,
-            sum(state.rows_by_year.values()) if state.loaded_at and table.kind not in ("view", "procedure") else None,
+            sum(state.rows_by_year.values()) if state.loaded_at and table.kind.stores_rows else None,
             [attempt for attempt in attempts.get(name, []) if attempt.source in (None, *sources)],
             own or next(above, ""),
             [check for check in failing if check.table == name],
@@ -108,7 +108,7 @@ def _pending(engine: Engine, table: Table, state: TableState, inputs: Inputs, ye
     try:
         if not isinstance(table, Model):
             return str(pending(state, table.version, sorted(table.upstream), inputs, years))
-        if not table.is_view and stored_rows(engine.warehouse, table, table.name) != state.rows:
+        if not table.kind.is_view and stored_rows(engine.warehouse, table, table.name) != state.rows:
             return "someone has dropped it, or added or removed rows"
         if gaps := state.consumed.gaps(years):
             return f"{_named(engine, gaps)} never built"

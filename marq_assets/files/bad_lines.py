@@ -20,7 +20,7 @@ def stand_ins(
     """Conformed rows. Raises SourceError where a line could have spoilt rows that cannot be named."""
     extract = loader.extract
     origins = {column.name: plan.passed_on(column.name) for column in columns}
-    cells = {name: origin.column for name, origin in origins.items() if origin and origin.file == loader.table}
+    cells = {name: origin.column for name, origin in origins.items() if origin and origin.table.table == loader.table}
     key_cells = plan.key_columns(loader.table, key)
     conventions: Mapping[str, Convention] = {
         name: loader.conventions[cells[name]] for name in key if cells.get(name) in loader.conventions

@@ -7,15 +7,16 @@ import duckdb
 import polars as pl
 from sqlglot.errors import SqlglotError
 
+from marq_assets.analysis.lineage import Origin
 from marq_assets.files.bad_lines import stand_ins
 from marq_assets.files.conventions import Convention, conform_as_written, conventions_for
 from marq_assets.files.folder import open_extract, reading
-from marq_assets.files.lineage import Lineage, Origin
 from marq_assets.files.loading import FileLoader
 from marq_assets.files.scratch import Scratch, running, storable
 from marq_assets.files.statement import Statement
 from marq_assets.files.typing_plan import TypingPlan
 from marq_assets.project.declaration import FileOptions
+from marq_assets.project.names import TableName
 from marq_assets.project.tables import StagedTable
 from marq_assets.project.types import Column, Kind, SqlType
 from marq_assets.sources.base import KEY_HASH, MATCHES, ROW_HASH, Hashes, Reader, Rows, SourceError
@@ -61,11 +62,13 @@ class FileReader(Reader):
         for file, extract in extracts.items():
             with reading(extract.path):
                 text |= {
-                    Origin(file, name) for name, dtype in extract.schema(columns[file]).items() if dtype == pl.String
+                    Origin(TableName("", file), name)
+                    for name, dtype in extract.schema(columns[file]).items()
+                    if dtype == pl.String
                 }
         declared = {name: self._table.header.types.get(name) for name in self._table.selected}
         try:
-            self._plan = plan = TypingPlan(Lineage(statement.query, columns), declared, text)
+            self._plan = plan = TypingPlan(statement.lineage(columns), declared, text)
             self._loaders = {
                 file: FileLoader(
                     self._scratch, file, extract, columns[file], _of(file, plan.before), _of(file, plan.after)
@@ -87,7 +90,7 @@ class FileReader(Reader):
         for name, type_ in text.items():
             origin = self._plan.passed_on(name)
             if origin and self._plan.after.get(origin) == type_ and type_.kind not in (Kind.TEXT, Kind.BINARY):
-                inherited[name] = self._loaders[origin.file].conventions[origin.column]
+                inherited[name] = self._loaders[origin.table.table].conventions[origin.column]
         computed = conventions_for({n: t for n, t in text.items() if n not in inherited}, self._table.file)
         for frame in self._result() if computed else ():
             for name, convention in computed.items():
@@ -115,4 +118,4 @@ def _without(rows: pl.DataFrame, keys: pl.DataFrame) -> pl.DataFrame:
 
 
 def _of(file: str, types: Mapping[Origin, SqlType]) -> dict[str, SqlType]:
-    return {origin.column: type_ for origin, type_ in types.items() if origin.file == file}
+    return {origin.column: type_ for origin, type_ in types.items() if origin.table.table == file}

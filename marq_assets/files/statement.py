@@ -1,10 +1,12 @@
 """A table's SELECT, rewritten to run over the scratch database."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from sqlglot import exp
+from sqlglot.optimizer.qualify import qualify
 
+from marq_assets.analysis.lineage import Lineage
 from marq_assets.files.extract import Extract
 from marq_assets.files.folder import find
 from marq_assets.project.errors import suggestion
@@ -32,6 +34,12 @@ class Statement:
     @property
     def sql(self) -> str:
         return self.query.sql(DUCKDB, comments=False)
+
+    def lineage(self, columns: Mapping[str, Sequence[str]]) -> Lineage:
+        """With stars, aliases and USING spelled out, so that each use of a column shows. Raises SqlglotError."""
+        schema: dict[str, object] = {file: dict.fromkeys(names, "unknown") for file, names in columns.items() if names}
+        query = qualify(self.query.copy(), dialect=DUCKDB, schema=schema, validate_qualify_columns=False)
+        return Lineage(query, lambda name: columns.get(name.table))
 
     def columns_in(self, extract: Extract) -> list[str]:
         """Those that the SELECT can reach."""

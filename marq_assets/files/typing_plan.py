@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence, Set
 import polars as pl
 from sqlglot import exp
 
-from marq_assets.files.lineage import Lineage, Origin
+from marq_assets.analysis.lineage import Lineage, Origin
 from marq_assets.project.queries import DUCKDB, table_references
 from marq_assets.project.types import TEXT, TIMESTAMP, UNSCALED_NUMBER, Kind, SqlType
 from marq_assets.sources.base import SourceError
@@ -34,11 +34,11 @@ class TypingPlan:
     def __init__(self, lineage: Lineage, outputs: Mapping[str, SqlType | None], text: Set[Origin]) -> None:
         """`outputs` has each selected column's declared type; `text` the files' columns that come as text."""
         self._lineage = lineage
-        self._ends = {name: lineage.expressions(name) for name in outputs}
-        self._results = {id(end): type_ for name, type_ in outputs.items() if type_ for end in self._ends[name]}
+        self._ends = {name: list(lineage.ends(lineage.outputs[name])) for name in outputs}
+        self._results = {id(end.value): type_ for name, type_ in outputs.items() if type_ for end in self._ends[name]}
         declared: dict[Origin, set[SqlType]] = defaultdict(set)
         for name, ends in self._ends.items():
-            for origin in filter(None, map(lineage.origin, ends)):
+            for origin in filter(None, (end.origin for end in ends)):
                 declared[origin].add(outputs[name] or TEXT)
         self._declared = {origin: types.pop() if len(types) == 1 else TEXT for origin, types in declared.items()}
         self.before = {origin: type_ for origin, type_ in self._typed_before().items() if origin in text}
@@ -48,11 +48,11 @@ class TypingPlan:
     def passed_on(self, output: str) -> Origin | None:
         """The one file column that an output is, if it is one."""
         ends = self._ends[output]
-        return self._lineage.origin(ends[0]) if len(ends) == 1 else None
+        return ends[0].origin if len(ends) == 1 else None
 
     def key_columns(self, file: str, key: Sequence[str]) -> list[str] | None:
         """The columns of a file that give the key of all that its line becomes."""
-        origins = [origin for origin in map(self.passed_on, key) if origin and origin.file == file]
+        origins = [origin for origin in map(self.passed_on, key) if origin and origin.table.table == file]
         return (
             [origin.column for origin in origins] if len(origins) == len(key) and len(self._uses(file)) == 1 else None
         )
@@ -62,6 +62,11 @@ class TypingPlan:
         query = self._lineage.query
         picks_rows = any(distinct.args.get("on") for distinct in query.find_all(exp.Distinct))
         return not (picks_rows or query.find(*_ACROSS_ROWS)) and all(map(self._only_adds_rows, self._uses(file)))
+
+    def _passed_on(self, node: exp.Expr) -> list[Origin]:
+        """The files' columns whose values a node gives unchanged."""
+        named = self._lineage.field(node)
+        return [end.origin for end in self._lineage.ends(named) if end.origin] if named else []
 
     def _uses(self, file: str) -> list[exp.Table]:
         return [table for table in table_references(self._lineage.query) if table.name == file]
@@ -87,10 +92,10 @@ class TypingPlan:
     def _typed_before(self) -> dict[Origin, SqlType]:
         uses: dict[Origin, list[exp.Expr]] = defaultdict(list)
         for column in self._lineage.query.find_all(exp.Column):
-            for origin in self._lineage.origins(column) if not isinstance(column.parent, _INDIFFERENT) else ():
+            for origin in self._passed_on(column) if not isinstance(column.parent, _INDIFFERENT) else ():
                 uses[origin].append(column)
         for ends in self._ends.values():  # the files of a union may each have their own conventions
-            for origin in filter(None, map(self._lineage.origin, ends if len(ends) > 1 else ())):
+            for origin in filter(None, (end.origin for end in ends if len(ends) > 1)):
                 uses.setdefault(origin, [])
         typed: dict[Origin, SqlType] = {}
         for origin in sorted(uses, key=lambda origin: origin not in self._declared):
@@ -120,7 +125,7 @@ class TypingPlan:
         if isinstance(use, _CALENDAR) or any(isinstance(other, exp.Interval) for other in _beside(node)):
             return TIMESTAMP
         for other in _beside(node) if isinstance(use, exp.Predicate) else ():
-            known = [typed[origin] for origin in self._lineage.origins(other) if origin in typed]
+            known = [typed[origin] for origin in self._passed_on(other) if origin in typed]
             if type_ := next(iter(known), None) or _type_of_constant(other):
                 return UNSCALED_NUMBER if type_.family == "number" else TIMESTAMP if type_.kind is Kind.DATE else type_
         return UNSCALED_NUMBER if isinstance(use, _ARITHMETIC) else None

@@ -9,8 +9,8 @@ from marq_assets.modeling.builder import Builder, Slices
 from marq_assets.modeling.pending import Pending
 from marq_assets.modeling.target import Target, refuse_repeats
 from marq_assets.project.errors import TableError
-from marq_assets.project.headers import DimensionHeader
 from marq_assets.project.names import END_OF_TIME, START_OF_TIME, UNKNOWN_MEMBER, VERSION_COLUMN_NAMES
+from marq_assets.project.tables import Dimension
 from marq_assets.project.types import BIGINT, DATE, SMALLINT, TIMESTAMP, Column
 from marq_assets.warehouse.syntax import flag, listed, quoted
 
@@ -18,13 +18,12 @@ _DELETED_AT = Column("deleted_at", TIMESTAMP)
 
 
 class DimensionBuilder(Builder):
-    @property
-    def _header(self) -> DimensionHeader:
-        assert isinstance(self.model.header, DimensionHeader)
-        return self.model.header
+    """Merges the SELECT's rows into versions that keep their numbers."""
+
+    model: Dimension
 
     def columns(self, selected: Sequence[Column]) -> list[Column]:
-        effective = self._header.effective
+        effective = self.model.header.effective
         dated = next((column.type for column in selected if column.name == effective), DATE)
         if not dated.is_dated:
             raise TableError(
@@ -80,7 +79,7 @@ class DimensionBuilder(Builder):
 
     def _selected(self, columns: Sequence[Column], rows: Rendered, slices: Slices | None) -> tuple[str, int]:
         """The SELECT's rows, each with `effective_from` and `deleted_at`."""
-        warehouse, effective, start = self.warehouse, self._header.effective, _named(columns, "effective_from")
+        warehouse, effective, start = self.warehouse, self.model.header.effective, _named(columns, "effective_from")
         given = [*_attributes(columns), *([Column(effective, start.type)] if effective else [])]
         given += [_DELETED_AT] if _DELETED_AT.name in self.model.selected else []
         begins = quoted(effective) if effective else warehouse.sql.literal(START_OF_TIME, start.type)
@@ -93,7 +92,7 @@ class DimensionBuilder(Builder):
         refuse_repeats(warehouse, self.model, table, [*self._key(columns), *([start] if effective else [])])
         if effective and (undated := warehouse.count(table, "effective_from is null")):
             raise TableError(f"`{effective}` is NULL in {undated:,} row(s). Give them a date in {self.model.file}.")
-        if effective and self._header.overwrite:
+        if effective and self.model.header.overwrite:
             coming = f"effective_from >= {self._tomorrow(columns)}"
             soonest = warehouse.value(f"select min(effective_from) from {table} where {coming}") or date.max
             due = soonest.date() if isinstance(soonest, datetime) else soonest
@@ -102,7 +101,7 @@ class DimensionBuilder(Builder):
 
     def _versions(self, columns: Sequence[Column], selected: str) -> str:
         """Overwrite first, then collapse: a change in an overwritten column alone makes no version."""
-        sql, key, overwritten = self.warehouse.sql, self._key(columns), self._header.overwrite
+        sql, key, overwritten = self.warehouse.sql, self._key(columns), self.model.header.overwrite
         member, begun = f"partition by {sql.grouping(key)}", f"effective_from < {self._tomorrow(columns)}"
         in_order = f"over ({member} order by effective_from)"
         in_force = (
@@ -144,7 +143,7 @@ class DimensionBuilder(Builder):
             return f"case when m.sys_place = 1 then {if_remaining} else {if_deleted} end"
 
         warehouse = self.warehouse
-        values = {name: choice(quoted(name, "m"), quoted(name, "s")) for name in self._header.overwrite} | {
+        values = {name: choice(quoted(name, "m"), quoted(name, "s")) for name in self.model.header.overwrite} | {
             "effective_to": choice("s.effective_from", "s.effective_to"),
             "deleted_at": choice("m.deleted_at", f"coalesce(s.deleted_at, {warehouse.sql.literal(target.moment)})"),
         }

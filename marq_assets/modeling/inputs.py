@@ -7,28 +7,30 @@ from datetime import date, datetime
 from sqlglot import exp
 
 from marq_assets.analysis.rendering.dialect import Rendered
-from marq_assets.modeling.slicing import LEAF
+from marq_assets.analysis.slicing import LEAF
 from marq_assets.project.errors import TableError
 from marq_assets.project.names import ETL_SCHEMA, HISTORY_COLUMNS, STAGE_COLUMNS, TableName
+from marq_assets.project.placement import PRODUCTION, Placement
 from marq_assets.project.project import Project
 from marq_assets.project.queries import DUCKDB, literal, name_of, table_references
 from marq_assets.project.types import Column
+from marq_assets.state.reading import readable
 from marq_assets.state.tables import TableState
 from marq_assets.warehouse.syntax import WarehouseSql, listed, relation
 
 
 @dataclass(frozen=True)
 class Inputs:
-    """The warehouse as it is. Another view of it overrides `place` and `stored`."""
+    """The tables as they stand on a date, under a placement. `states` are by the placed names."""
 
     project: Project
     sql: WarehouseSql
     states: Mapping[TableName, TableState]
     today: date
+    placement: Placement = PRODUCTION
 
     def place(self, name: TableName) -> TableName:
-        """Where a model is kept."""
-        return name
+        return self.placement.of(name)
 
     def state(self, name: TableName) -> TableState:
         state = self.states.get(self.place(name.owner))
@@ -38,19 +40,14 @@ class Inputs:
 
     def columns(self, name: TableName) -> tuple[Column, ...]:
         state = self.state(name)
-        if state.kind != "stage":
+        if not state.kind.keeps_history:
             return state.columns
         return (*map(state.column, state.selected), *(HISTORY_COLUMNS if name.is_history else STAGE_COLUMNS))
-
-    def stored(self, name: TableName) -> tuple[str, list[str]]:
-        """A relation with at least the table's columns, and conditions on it as `t`."""
-        is_stage = self.state(name).kind == "stage" and not name.is_history
-        return relation(self.place(name)), ["t.stage_deleteflag = 0"] if is_stage else []
 
     def rows(self, name: TableName, narrowing: str = "") -> str:
         if name.schema == ETL_SCHEMA:
             return relation(name)
-        table, conditions = self.stored(name)
+        table, conditions = readable(self.sql, self.placement, name, self.state(name))
         where = " and ".join(filter(None, (*conditions, narrowing)))
         return f"(select {listed(self.columns(name))} from {table} as t{where and f' where {where}'})"
 
@@ -70,7 +67,7 @@ class Inputs:
     def changes_since(self, name: TableName, moment: datetime) -> list[str]:
         """Relations, with conditions, that hold each row changed since then as it is and as it was."""
         owner, since = self.place(name.owner), self.sql.literal(moment)
-        if self.state(name).kind == "stage":
+        if self.state(name).kind.keeps_history:
             parts = ((owner, "stage_modified"), (owner.closed_versions, "psa_valid_to"))
         else:
             parts = ((owner, "last_loaded"), (owner.replaced_rows, "sys_replaced_at"))

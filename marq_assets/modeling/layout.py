@@ -14,20 +14,18 @@ from marq_assets.warehouse.base import Warehouse
 from marq_assets.warehouse.errors import WarehouseError
 from marq_assets.warehouse.syntax import relation
 
-_ALIKE = {"table", "fact"}
-
 
 def claim(warehouse: Warehouse, model: Model, name: TableName, state: TableState | None) -> TableState:
     """The state to build on. Call it in the load's transaction: a change of kind drops the old table."""
     cure = f"Rename it, or {model.file}."
-    if state is None or state.kind == "procedure":
+    if state is None or not state.kind.has_rows:
         refuse_foreign(warehouse, [name], cure)
         return TableState(model.kind)
-    if state.kind == "stage":
+    if state.kind.keeps_history:
         raise TableError(
             f"{name} is a staged table with a history, which a {model.kind} would overwrite. Rename {model.file}."
         )
-    if state.kind != model.kind and not {state.kind, model.kind} <= _ALIKE:
+    if state.kind != model.kind and not (state.kind.is_rebuildable and model.kind.is_rebuildable):
         for old in (name, name.replaced_rows):
             warehouse.catalogue.drop(old)
         return TableState(model.kind, last_key=state.last_key)
@@ -49,7 +47,7 @@ def apply_layout(
     """Where the stored rows cannot be kept, the state that comes back has none."""
     held = {column.name: column.type for column in state.columns}
     rekeyed = set(state.key) != set(model.key)
-    if model.kind == "dimension" and state.rows:
+    if model.kind.keeps_members and state.rows:
         if rekeyed:
             raise TableError(
                 f"`key` was {list(state.key)} and is now {list(model.key)}, so its members cannot keep their numbers. "
@@ -69,7 +67,7 @@ def apply_layout(
             ) from None
         if not state.rows:
             warehouse.write.delete(relation(name), "1 = 1")
-        if model.kind != "dimension" or not state.rows:  # a dimension's past outlives a change of columns
+        if not model.kind.keeps_members or not state.rows:  # a dimension's past outlives a change of columns
             warehouse.catalogue.drop(name.replaced_rows)
         warehouse.catalogue.reshape(name.replaced_rows, [*stored, REPLACED_AT], drop=True)
         state = replace(state, layout="")
@@ -77,8 +75,7 @@ def apply_layout(
 
 
 def keep_indexes(warehouse: Warehouse, model: Model, name: TableName, state: TableState) -> TableState:
-    own = [model.key, ("last_loaded",)]
-    own += [(model.surrogate_key,)] if model.kind == "dimension" else []
+    own = list(dict.fromkeys([model.key, ("last_loaded",), model.identity]))
     own += [model.header.slice] if set(model.header.slice) != set(model.key[: len(model.header.slice)]) else []
     known = {column.name for column in state.columns}
     indexes = [

@@ -5,10 +5,10 @@ from functools import cached_property
 
 from sqlglot import exp
 
+from marq_assets.analysis.lineage import Lineage
 from marq_assets.analysis.rendering.dialect import Rendered
+from marq_assets.analysis.slicing import LEAF, Demand, tied_leaves
 from marq_assets.modeling.inputs import Inputs, reads_date
-from marq_assets.modeling.slicing import LEAF, Demand, tied_leaves
-from marq_assets.project.headers import DimensionHeader
 from marq_assets.project.names import TableName
 from marq_assets.project.project import Project
 from marq_assets.project.queries import name_of, table_references
@@ -20,6 +20,8 @@ _LOAD_FACTS |= {"psa_valid_from", "psa_valid_to", "psa_deleted_at"}
 
 
 class ModelQuery:
+    """What a model reads, what defines it, and its text for the warehouse."""
+
     def __init__(self, model: Model, inputs: Inputs) -> None:
         self.model, self.inputs = model, inputs
         self._parts: list[Model] = []  # the model and its views
@@ -50,14 +52,12 @@ class ModelQuery:
     def tied(self, state: TableState, slice_: tuple[str, ...] = ()) -> dict[int, Demand]:
         """By a leaf's number, its columns that hold the slice, which by default is the file's."""
         slice_ = slice_ or self.model.header.slice
-        if isinstance(self.model.header, DimensionHeader) and not set(slice_) <= set(self.model.key):
+        if self.model.kind.keeps_members and not set(slice_) <= set(self.model.key):
             return {}  # a member's versions are worked out together
         if not set(slice_) <= {column.name for column in state.columns}:
             return {}
         columns = {name: {c.name: c.type for c in self.inputs.columns(name)} for name in set(self.leaves)}
-        tied = tied_leaves(
-            self._tree, slice_, {name: list(typed) for name, typed in columns.items()}, self.model.dialect
-        )
+        tied = tied_leaves(Lineage(self._tree, lambda name: list(columns[name])), slice_)
         families = [state.column(name).type.family for name in slice_]
         for leaf, demand in tied.items():
             typed = columns[self.leaves[leaf]]
@@ -67,7 +67,7 @@ class ModelQuery:
         return {
             leaf: demand
             for leaf, demand in tied.items()
-            if self.inputs.state(self.leaves[leaf]).kind != "stage" or _LOAD_FACTS.isdisjoint(demand)
+            if not self.inputs.state(self.leaves[leaf]).kind.keeps_history or _LOAD_FACTS.isdisjoint(demand)
         }
 
     def _leaves_of(self, model: Model) -> list[TableName]:
@@ -100,4 +100,4 @@ class ModelQuery:
 
 def _open_view(project: Project, name: TableName, reader: Model) -> Model | None:
     table = project.tables[name.owner]
-    return table if isinstance(table, Model) and table.is_view and table.dialect == reader.dialect else None
+    return table if isinstance(table, Model) and table.kind.is_view and table.dialect == reader.dialect else None

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from datetime import datetime
 
+from marq_assets.analysis.slicing import Demand
 from marq_assets.modeling.builder import Builder, SliceEscapedError, Slices
 from marq_assets.modeling.dimensions import DimensionBuilder
 from marq_assets.modeling.facts import FactBuilder
@@ -10,7 +11,6 @@ from marq_assets.modeling.inputs import Inputs
 from marq_assets.modeling.layout import apply_layout, claim, keep_indexes, stored_rows
 from marq_assets.modeling.pending import Pending, caught_up, outdated, pending
 from marq_assets.modeling.query import ModelQuery
-from marq_assets.modeling.slicing import Demand
 from marq_assets.modeling.target import REPLACED_AT, Target
 from marq_assets.project.errors import TableError
 from marq_assets.project.names import AUDIT_COLUMNS
@@ -26,7 +26,7 @@ Pass = tuple[Slices, dict[int, str]]  # slices to recompute, and how each table 
 
 
 def builder_for(warehouse: Warehouse, model: Model, inputs: Inputs, state: TableState) -> Builder:
-    return (DimensionBuilder if model.kind == "dimension" else FactBuilder)(warehouse, model, inputs, state)
+    return (DimensionBuilder if model.kind.keeps_members else FactBuilder)(warehouse, model, inputs, state)
 
 
 class ModelUpdate:
@@ -46,7 +46,7 @@ class ModelUpdate:
         work = pending(state, definition, query.reads, self._inputs, self._years)
         work = Pending("a full run was asked for") if self._run.options.full and not work.whole else work
         load = Load(method="none")
-        if work or (model.kind == "dimension" and state.run_date != self._inputs.today):
+        if work or (model.kind.keeps_members and state.run_date != self._inputs.today):
             load, state = self._work(state, work)
         state = caught_up(state, definition, query.reads, self._inputs, self._years)
         return load, keep_indexes(warehouse, model, self._name, state)
@@ -65,7 +65,7 @@ class ModelUpdate:
             state = self._reshaped(state)
         builder = builder_for(self._warehouse, self._model, self._inputs, state)
         cursors = self._readers_cursors()
-        target = self._target(builder, keeps_replaced=bool(cursors) or self._model.kind == "dimension")
+        target = self._target(builder, keeps_replaced=bool(cursors) or self._model.kind.keeps_members)
         read = 0
         try:
             for slices, narrowing in passes:
@@ -160,7 +160,7 @@ class ModelUpdate:
         """Replaced rows are kept only as far back as some reader still needs them; a dimension's, for freezes."""
         warehouse, moment = self._warehouse, self._run.time
         oldest = min(cursors) if cursors and self._traceable else moment
-        if self._model.kind != "dimension":
+        if not self._model.kind.keeps_members:
             spent = f"{REPLACED_AT.name} <= {warehouse.sql.literal(oldest)}"
             warehouse.write.delete(relation(self._name.replaced_rows), spent)
         by_year = count_by_year(warehouse, target.table, target.year)

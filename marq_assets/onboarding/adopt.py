@@ -8,11 +8,11 @@ from fnmatch import fnmatchcase
 from marq_assets.engine import Engine
 from marq_assets.onboarding.audit_columns import AuditColumns
 from marq_assets.project.errors import ProjectError, TableError, suggestion
-from marq_assets.project.names import BOOKKEEPING_PREFIX, STAGE_COLUMNS, TableName
+from marq_assets.project.names import BOOKKEEPING_PREFIX, SOURCE, STAGE_COLUMNS, TableName
 from marq_assets.project.project import Project, utc_now
 from marq_assets.project.tables import StagedTable
 from marq_assets.project.types import UNSCALED_NUMBER, Column, Kind
-from marq_assets.staging.layout import SOURCE, Layout
+from marq_assets.staging.layout import Layout
 from marq_assets.state.runs import SAMPLE_KEYS, Load, RunOptions, count_by_year, log_load, shown_keys
 from marq_assets.state.tables import TableState, read_state, refuse_foreign, write_state
 from marq_assets.warehouse.base import Warehouse

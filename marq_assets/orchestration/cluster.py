@@ -9,16 +9,14 @@ from uuid import uuid4
 import dagster as dg
 from billiard.exceptions import WorkerLostError
 from celery.exceptions import DuplicateTaskNameWarning
-from dagster._core.execution.context.system import PlanOrchestrationContext
-from dagster._core.execution.plan.plan import ExecutionPlan
-from dagster._core.execution.retries import RetryMode
 from dagster_celery.config import DEFAULT_CONFIG
 from dagster_celery.core_execution_loop import core_celery_execution_loop
-from dagster_celery.executor import CeleryExecutor, _submit_task
+from dagster_celery.executor import CeleryExecutor
 from dagster_celery.make_app import make_app
 from dagster_celery.tasks import create_task
 
 from marq_assets.orchestration.home import prepare_home
+from marq_assets.orchestration.internals import ExecutionPlan, PlanOrchestrationContext, RetryMode, celery_submission
 from marq_assets.orchestration.liveness import alive
 from marq_assets.orchestration.naming import VERSION_TAG, version_of
 from marq_assets.project.errors import MarqError
@@ -52,7 +50,7 @@ class OnWorkers(CeleryExecutor):  # type: ignore[misc]
 def _submit(app: Any, context: PlanOrchestrationContext, step: Any, *placing: Any) -> "_Step":
     def submit() -> Any:
         with warnings.catch_warnings(action="ignore", category=DuplicateTaskNameWarning):  # it defines one each time
-            return _submit_task(app, context, step, *placing)
+            return celery_submission()(app, context, step, *placing)
 
     return _Step(app, submit, context.log.warning, step.key)
 

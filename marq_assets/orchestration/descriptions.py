@@ -7,9 +7,9 @@ from typing import Any
 
 import dagster as dg
 
+from marq_assets.analysis.models import column_origins
 from marq_assets.databases import warehouse_database
 from marq_assets.orchestration.assets import essentials
-from marq_assets.orchestration.lineage import column_lineage
 from marq_assets.orchestration.naming import key_of
 from marq_assets.orchestration.partitions import yearly
 from marq_assets.project.project import Project
@@ -47,11 +47,11 @@ def _metadata(project: Project, table: Table) -> dict[str, Any]:
         "dagster/table_name": str(table.name),
         "dagster/code_references": dg.CodeReferencesMetadataValue(code_references=[file]),
     }
-    if table.kind != "procedure":
+    if table.kind.has_rows:
         # Types are known once the table is loaded, and each load reports them.
         columns = [dg.TableColumn(name, "", table.comments.get(name)) for name in table.columns]
         metadata["dagster/column_schema"] = dg.TableSchema(columns)
-    if lineage := column_lineage(project, table):
+    if lineage := column_origins(project, table):
         metadata["dagster/column_lineage"] = dg.TableColumnLineage(
             {
                 name: [dg.TableColumnDep(key_of(up), column) for up, column in sorted(read)]

@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 import dagster as dg
 import sqlalchemy as sa
-from dagster._core.storage.event_log import SqlEventLogStorage
-from dagster._core.storage.event_log.schema import AssetCheckExecutionsTable as Checks
 
 from marq_assets.orchestration.home import open_instance
+from marq_assets.orchestration.internals import AssetCheckExecutionsTable as Checks
+from marq_assets.orchestration.internals import SqlEventLogStorage
 from marq_assets.project.project import Project
 
 

@@ -4,13 +4,10 @@ import sys
 from collections.abc import Iterator
 
 import dagster as dg
-from dagster._core.execution.context.system import PlanOrchestrationContext
-from dagster._core.execution.plan.plan import ExecutionPlan
-from dagster._core.execution.retries import RetryMode
-from dagster._core.executor.in_process import InProcessExecutor
 
 from marq_assets.databases import warehouse_database
 from marq_assets.orchestration.home import require_cluster_extra
+from marq_assets.orchestration.internals import ExecutionPlan, InProcessExecutor, PlanOrchestrationContext, RetryMode
 from marq_assets.orchestration.liveness import alive
 from marq_assets.project.errors import ProjectError
 from marq_assets.project.project import Project

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import dagster as dg
 
-from marq_assets.engine.loader import Watcher
+from marq_assets.engine.running import Watcher
 from marq_assets.orchestration.assets import asset_of, essentials
 from marq_assets.orchestration.executor import executor_of
 from marq_assets.orchestration.naming import FULL, INCREMENTAL, Job

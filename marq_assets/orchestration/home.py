@@ -8,6 +8,7 @@ import dagster as dg
 import yaml
 from filelock import FileLock
 
+from marq_assets.orchestration.internals import NoOpComputeLogManager
 from marq_assets.project.errors import MarqError, ProjectError
 from marq_assets.project.project import Project
 
@@ -74,8 +75,7 @@ def _settings(project: Project) -> dict[str, Any]:
         "retention": {kind: {"purge_after_days": project.settings.keep_logs_days} for kind in ("schedule", "sensor")},
         "nux": {"enabled": False},
         "concurrency": {"pools": {"default_limit": 1, "granularity": "run"}},
-        # The stock one takes over standard output, and with it the progress display.
-        "compute_logs": {"module": "dagster._core.storage.noop_compute_log_manager", "class": "NoOpComputeLogManager"},
+        "compute_logs": {"module": NoOpComputeLogManager.__module__, "class": NoOpComputeLogManager.__name__},
     }
 
 

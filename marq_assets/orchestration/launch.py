@@ -5,17 +5,23 @@ from contextlib import suppress
 from uuid import uuid4
 
 import dagster as dg
-from dagster._core.definitions.job_base import IJob, InMemoryJob
-from dagster._core.definitions.reconstruct import ReconstructableJob, ReconstructableRepository
-from dagster._core.execution.api import execute_run_iterator
-from dagster._core.remote_origin import RegisteredCodeLocationOrigin, RemoteJobOrigin, RemoteRepositoryOrigin
 
 from marq_assets.engine import Engine, RunOptions, TableResult
-from marq_assets.engine.loader import Watcher
+from marq_assets.engine.running import Watcher
 from marq_assets.orchestration.alerts import ALERT_TAG, alert, causes_of, has_alerts
 from marq_assets.orchestration.assets import RESULT
 from marq_assets.orchestration.graph import bare_definitions
 from marq_assets.orchestration.home import LOCATION, open_instance
+from marq_assets.orchestration.internals import (
+    IJob,
+    InMemoryJob,
+    ReconstructableJob,
+    ReconstructableRepository,
+    RegisteredCodeLocationOrigin,
+    RemoteJobOrigin,
+    RemoteRepositoryOrigin,
+    execute_run_iterator,
+)
 from marq_assets.orchestration.liveness import fail_killed_runs
 from marq_assets.orchestration.naming import FULL, INCREMENTAL, key_of
 from marq_assets.orchestration.partitions import tags_of

@@ -1,8 +1,8 @@
 """What the project's parts are called in Dagster."""
 
 import dagster as dg
-from dagster._core.definitions.unresolved_asset_job_definition import UnresolvedAssetJobDefinition
 
+from marq_assets.orchestration.internals import UnresolvedAssetJobDefinition
 from marq_assets.project.names import TableName
 from marq_assets.project.project import Project
 from marq_assets.project.tables import fingerprint

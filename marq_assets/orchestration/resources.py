@@ -1,17 +1,20 @@
 """The warehouse, the sources and a run's options. None opens a connection until a table is loaded."""
 
 from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Future, wait
 from contextlib import closing
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
+from itertools import takewhile
 
 import dagster as dg
 from pydantic import Field
 
 from marq_assets.engine import RunOptions, TableResult
 from marq_assets.engine.connections import open_source
-from marq_assets.engine.loader import Loader, Watcher, beginning
+from marq_assets.engine.running import SIGNAL_CHECK_SECONDS, Watcher, in_background, run_tables
+from marq_assets.orchestration.internals import steps_in_this_process
 from marq_assets.orchestration.naming import FULL, VERSION_TAG, source_resource, step_of, version_of
 from marq_assets.orchestration.partitions import default_to_all_years, years_of
 from marq_assets.project.errors import ProjectError
@@ -51,29 +54,55 @@ class Loads:
         self, project: Project, options: Options, sources: Mapping[str, Callable[[], Source]], watcher: Watcher | None
     ) -> None:
         self._project, self._options, self._sources, self._watcher = project, options, sources, watcher
-        self._loader: Loader | None = None
+        self._results: dict[TableName, Future[TableResult]] = {}
+        self._running: Future[None] | None = None
+        self._is_closed = False
 
     def result(self, name: TableName, context: dg.AssetExecutionContext) -> TableResult:
-        self._loader = self._loader or self._start(context)
-        return self._loader.result(name)
+        """Waits for the table. Raises what stopped the whole run."""
+        self._running = self._running or in_background(partial(self._collect, self._start(context)))
+        while not wait([self._results[name]], SIGNAL_CHECK_SECONDS).done:
+            pass
+        return self._results[name].result()
 
     def close(self) -> None:
-        if self._loader:
-            self._loader.close()
+        """Starts no more tables. An interrupted run does not wait for those in hand."""
+        self._is_closed = True
+        if self._running and all(result.done() for result in self._results.values()):
+            self._running.result()
 
-    def _start(self, context: dg.AssetExecutionContext) -> Loader:
+    def _collect(self, results: Iterator[TableResult]) -> None:
+        """Runs ahead of the steps, so that loads overlap Dagster's bookkeeping."""
+        try:
+            for result in takewhile(lambda _: not self._is_closed, results):
+                self._results[result.table].set_result(result)
+        except BaseException as error:
+            (self._watcher or Watcher()).stopped(error)
+            for waiting in self._results.values():
+                if not waiting.done():
+                    waiting.set_exception(error)
+
+    def _start(self, context: dg.AssetExecutionContext) -> Iterator[TableResult]:
         project, run = self._project, context.run
         on_a_worker = project.settings.dagster.executor == "celery" and VERSION_TAG in run.tags
         if on_a_worker and run.tags[VERSION_TAG] != version_of(project):
             raise ProjectError("This worker has other table files than the run. Give it the same, and restart it.")
-        steps = set(context.get_step_execution_context().execution_plan.step_keys_to_execute)
+        steps = steps_in_this_process(context)
         names = [name for name in project.tables if step_of(name) in steps]
         options = RunOptions(years_of(project, run.tags), **self._options.model_dump())
         options = replace(options, full=options.full or run.job_name == FULL)
         if NOW_TAG in run.tags and not run.parent_run_id:  # a run that is executed again inherits the tags
             options = replace(options, now=datetime.fromisoformat(run.tags[NOW_TAG]))
-        begin = beginning(options, names, run.run_id, self._shared_time(context))
-        return Loader(project, names, begin, self._watcher or _Log(context.log), lambda name: self._sources[name]())
+        self._results = {name: Future() for name in names}
+        return run_tables(
+            project,
+            options,
+            names,
+            watcher=self._watcher or _Log(context.log),
+            run_id=run.run_id,
+            time=self._shared_time(context),
+            sources=lambda name: self._sources[name](),
+        )
 
     def _shared_time(self, context: dg.AssetExecutionContext) -> datetime | None:
         """Steps on different machines all take the moment at which the run started."""

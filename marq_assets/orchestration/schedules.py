@@ -3,8 +3,8 @@
 from datetime import UTC, datetime
 
 import dagster as dg
-from dagster._check import CheckError
 
+from marq_assets.orchestration.internals import CheckError
 from marq_assets.orchestration.naming import Job
 from marq_assets.orchestration.partitions import tags_of
 from marq_assets.project.project import Project

@@ -4,10 +4,10 @@ import re
 import warnings
 
 import dagster as dg
-from dagster._check import CheckError
 
 from marq_assets.orchestration.descriptions import described_specs
 from marq_assets.orchestration.graph import assets_of
+from marq_assets.orchestration.internals import CheckError
 from marq_assets.orchestration.naming import table_of
 from marq_assets.orchestration.resources import resources_of
 from marq_assets.project.errors import ProjectError

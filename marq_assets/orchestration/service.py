@@ -8,11 +8,10 @@ from threading import Event, Thread
 
 import dagster as dg
 import yaml
-from dagster._cli.dev import dev_command_impl
-from dagster_shared.cli import WorkspaceOpts
 
 from marq_assets.orchestration.executor import executor_of
 from marq_assets.orchestration.home import LOCATION, open_instance
+from marq_assets.orchestration.internals import dev_command
 from marq_assets.orchestration.liveness import fail_killed_runs
 from marq_assets.project.errors import MarqError, ProjectError
 from marq_assets.project.project import Project
@@ -40,7 +39,7 @@ def serve(project: Project, host: str, port: int | None, tell: Callable[[str], N
         Thread(target=_announce, args=(host, port, ended, tell), daemon=True).start()
         Thread(target=_watch_runs, args=(project, instance, ended, tell), daemon=True).start()
         try:
-            dev_command_impl(
+            dev_command()(
                 code_server_log_level="warning",
                 log_level="warning",
                 log_format="colored",
@@ -49,7 +48,7 @@ def serve(project: Project, host: str, port: int | None, tell: Callable[[str], N
                 use_legacy_code_server_behavior=False,
                 shutdown_pipe=None,
                 verbose=False,
-                workspace_opts=WorkspaceOpts(workspace=[str(workspace)]),
+                workspace=str(workspace),
             )
         finally:
             ended.set()

@@ -98,7 +98,7 @@ def _erase(
             state = _recounted(engine, name, states[name]).changed(moment, traceably=False)
             write_state(warehouse, name, replace(state, loaded_at=moment))
         for name in {*owners, *engine.project.below(owners)} & states.keys():
-            if states[name].kind in ("table", "fact"):
+            if states[name].kind.is_rebuildable:
                 # Without them the model is compared whole, and keeps none of the rows that it then replaces.
                 warehouse.catalogue.drop(name.replaced_rows)
         _drop_samples(engine, {*owners, *engine.project.below(owners)})
@@ -120,10 +120,10 @@ def _drop_samples(engine: Engine, changed: set[TableName]) -> None:
 def _recounted(engine: Engine, name: TableName, state: TableState) -> TableState:
     table = engine.project.tables.get(name)
     year = next((column for column in state.columns if table and column.name == table.year), None)
-    live = "t.stage_deleteflag = 0" if state.kind == "stage" else ALWAYS
+    live = "t.stage_deleteflag = 0" if state.kind.keeps_history else ALWAYS
     by_year = count_by_year(engine.warehouse, relation(name), year, live)
     state = replace(state, rows=engine.warehouse.count(relation(name)), rows_by_year=by_year)
-    return state if state.kind == "stage" else replace(state, definition="")
+    return state if state.kind.keeps_history else replace(state, definition="")
 
 
 def _rebuild(engine: Engine, changed: Collection[TableName], moment: datetime) -> Iterator[str]:

@@ -10,9 +10,10 @@ from marq_assets.privacy.log_mentions import Cut, LogMentions
 from marq_assets.privacy.person_columns import Role, Roles, by_name, person_columns
 from marq_assets.project.errors import ProjectError, suggestion
 from marq_assets.project.names import BOOKKEEPING_PREFIX, UNKNOWN_MEMBER, TableName
+from marq_assets.project.placement import prefixed
 from marq_assets.project.tables import Model
 from marq_assets.project.types import Column, Kind
-from marq_assets.state.freezes import frozen_name, frozen_tables
+from marq_assets.state.freezes import frozen_tables
 from marq_assets.state.schema import DELETED_KEYS
 from marq_assets.warehouse.syntax import flag, quoted, relation
 
@@ -91,7 +92,7 @@ class Search:
 
     def _stores(self) -> Iterator[Store]:
         for name, state in sorted(self.states.items()):
-            if state.kind == "stage":
+            if state.kind.keeps_history:
                 yield from self._store(name, name, state.key, mirrors_source=True)
                 yield from self._store(name.closed_versions, name, state.key)
                 yield from self._store(name.landing, name, state.key)
@@ -114,7 +115,7 @@ class Search:
 
     def _identifies(self, store: Store, name: str) -> bool:
         """A key cannot be blanked, so its row goes; but no live row of another person leaves the stage."""
-        is_staged = store.owner in self.states and self.states[store.owner].kind == "stage"
+        is_staged = store.owner in self.states and self.states[store.owner].kind.keeps_history
         return store.roles[name] is Role.OWNER or (name in store.key and not is_staged)
 
     def _theirs(self, store: Store) -> str:
@@ -165,7 +166,7 @@ class Search:
         members = f"select {quoted(dimension.surrogate_key)} from {relation(store.name)} as t where {theirs}"
         for fact in self.stores:
             model = tables.get(fact.owner)
-            if isinstance(model, Model) and fact.name == frozen_name(store.freeze, model.name):
+            if isinstance(model, Model) and fact.name == prefixed(store.freeze, model.name):
                 for name, lookup in model.lookups.items():
                     if lookup.dimension == str(store.owner) and name in fact.columns:
                         others = f" and {flag(own)} = 0" if (own := self._theirs(fact)) else ""

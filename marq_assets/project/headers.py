@@ -6,9 +6,10 @@ from typing import Annotated, Literal, Self
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from marq_assets.project.declaration import Declaration, FileOptions, Name, Names, Variables
+from marq_assets.project.kinds import TableKind
 from marq_assets.project.types import SqlType
 
-Dialect = Literal["duckdb", "oracle", "tsql", "postgres"]
+DialectName = Literal["duckdb", "oracle", "tsql", "postgres"]
 Compare = Literal["checksum", "keys", "window", "full"]
 Severity = Literal["error", "warn"]
 
@@ -42,13 +43,15 @@ class Export(Declaration):
 
 
 class Header(Declaration):
-    kind: str
+    """The fields of every kind."""
+
+    kind: TableKind
     description: str = ""
     owner: str | None = None
     key: Names = ()
     year: Name | None = None
     indexes: tuple[Names, ...] = ()
-    dialect: Dialect | None = None
+    dialect: DialectName | None = None
     checks: dict[str, Annotated[CheckSettings, _shorthand_for("sql")]] = {}
     vars: Variables = {}
 
@@ -69,7 +72,7 @@ class Header(Declaration):
 
     @model_validator(mode="after")
     def _has_a_key(self) -> Self:
-        if not self.key and self.kind not in ("view", "procedure"):
+        if not self.key and self.kind.stores_rows:
             raise ValueError('`key` is missing. List the columns that identify a row, as in key = ["id"].')
         if len(set(self.key)) < len(self.key):
             raise ValueError("`key` lists a column twice. List each once.")
@@ -140,16 +143,6 @@ class FactHeader(ModelHeader):
 
 class ProcedureHeader(Header):
     depends_on: Names = ()
-
-
-HEADERS: dict[str, type[Header]] = {
-    "stage": StageHeader,
-    "table": ModelHeader,
-    "view": ModelHeader,
-    "dimension": DimensionHeader,
-    "fact": FactHeader,
-    "procedure": ProcedureHeader,
-}
 
 
 def _present(name: str | None) -> tuple[str, ...]:

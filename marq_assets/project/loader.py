@@ -93,7 +93,7 @@ def _with_stars_expanded(table: Table, project: Project) -> Table:
     if not isinstance(table, Model):
         return table
     read = set(map(name_of, table_references(table.query)))
-    if procedures := sorted(name for name in read if project.tables[name.owner].kind == "procedure"):
+    if procedures := sorted(name for name in read if not project.tables[name.owner].kind.has_rows):
         raise ProjectError(f"{table.file}: {procedures[0]} is a procedure, which has no rows to read.")
     if "*" not in table.selected:
         return table

@@ -12,15 +12,16 @@ LANDING_SUFFIX = "_cdc"
 HISTORY_SUFFIX = "_psa"
 BOOKKEEPING_PREFIX = "sys_"
 
+SOURCE = Column("stage_source", NAME)
 STAGE_COLUMNS = (
     Column("stage_created", TIMESTAMP),
     Column("stage_modified", TIMESTAMP),
     Column("stage_deleteflag", SMALLINT),
-    Column("stage_source", NAME),
+    SOURCE,
     Column("sys_hash_id", BIGINT),
 )
 HISTORY_COLUMNS = (
-    Column("stage_source", NAME),
+    SOURCE,
     Column("psa_valid_from", TIMESTAMP),
     Column("psa_valid_to", TIMESTAMP),
     Column("psa_deleted_at", TIMESTAMP),

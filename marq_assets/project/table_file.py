@@ -8,7 +8,7 @@ from sqlglot import exp
 
 from marq_assets.project.declaration import declare, parse_toml, read_text
 from marq_assets.project.errors import ProjectError, suggestion
-from marq_assets.project.headers import HEADERS, FactHeader, Header, ModelHeader, ProcedureHeader, StageHeader
+from marq_assets.project.headers import FactHeader, Header, ModelHeader, ProcedureHeader, StageHeader
 from marq_assets.project.names import ETL_SCHEMA, HISTORY_SUFFIX, LANDING_SUFFIX, WORK_SCHEMA, TableName
 from marq_assets.project.queries import (
     DUCKDB,
@@ -20,7 +20,7 @@ from marq_assets.project.queries import (
     with_variables,
 )
 from marq_assets.project.settings import SETTINGS_FILE, Settings
-from marq_assets.project.tables import Model, Procedure, StagedTable, Table, UserCheck
+from marq_assets.project.tables import KINDS, Procedure, StagedTable, Table, UserCheck
 
 _HEADER = re.compile(r"\s*/\*(.*?)\*/", re.DOTALL)
 LONGEST_NAME = 55  # PostgreSQL keeps 63 bytes, and marq adds suffixes
@@ -70,7 +70,7 @@ class TableFile:
         query = self._query(sql)
         common |= {"query": query, "selected": output_names(query, self.place), "comments": column_comments(query)}
         if isinstance(self.header, ModelHeader):
-            return Model(**common, header=self.header)
+            return KINDS[self.header.kind][1](**common, header=self.header)
         assert isinstance(self.header, StageHeader)
         return StagedTable(**common, header=self.header, **self._source_clauses(self.header))
 
@@ -88,11 +88,11 @@ class TableFile:
             merges = isinstance(value, dict) and isinstance(fields.get(setting), dict)
             fields[setting] = fields[setting] | value if merges else value
         kind = fields.get("kind")
-        if not isinstance(kind, str) or kind not in HEADERS:
-            cause = f"kind `{kind}` is unknown.{suggestion(str(kind), HEADERS)}" if kind else "`kind` is missing."
-            raise ProjectError(f"{self.place}: {cause} The kinds are: {', '.join(HEADERS)}.")
+        if not isinstance(kind, str) or kind not in KINDS:
+            cause = f"kind `{kind}` is unknown.{suggestion(str(kind), KINDS)}" if kind else "`kind` is missing."
+            raise ProjectError(f"{self.place}: {cause} The kinds are: {', '.join(KINDS)}.")
         place = f'{self.place} with [tables."{self.name}"] of {SETTINGS_FILE}' if overrides else self.place
-        return declare(HEADERS[kind], fields, place)
+        return declare(KINDS[kind][0], fields, place)
 
     def _bound(self, text: str, place: str) -> str:
         return with_variables(text, self._variables, place, self._dialect)

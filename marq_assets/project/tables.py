@@ -17,6 +17,7 @@ from marq_assets.project.headers import (
     Severity,
     StageHeader,
 )
+from marq_assets.project.kinds import TableKind
 from marq_assets.project.names import (
     AUDIT_COLUMNS,
     HISTORY_COLUMNS,
@@ -26,6 +27,8 @@ from marq_assets.project.names import (
 )
 from marq_assets.project.queries import DUCKDB
 
+_AUDIT = tuple(column.name for column in AUDIT_COLUMNS)
+
 
 def fingerprint(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
@@ -33,6 +36,8 @@ def fingerprint(*parts: object) -> str:
 
 @dataclass(frozen=True)
 class UserCheck:
+    """A SELECT of offending rows, from a table's header."""
+
     name: str
     severity: Severity
     description: str
@@ -43,7 +48,7 @@ class UserCheck:
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """Syntax trees here are shared: copy one before changing it."""
+    """A table's file, read and checked. Syntax trees here are shared: copy one before changing it."""
 
     name: TableName
     path: Path
@@ -55,7 +60,7 @@ class Table:
     checks: tuple[UserCheck, ...]
 
     @property
-    def kind(self) -> str:
+    def kind(self) -> TableKind:
         return self.header.kind
 
     @property
@@ -89,6 +94,8 @@ class Table:
 
 @dataclass(frozen=True, eq=False)
 class StagedTable(Table):
+    """A copy of a source's rows, with every version kept."""
+
     header: StageHeader
     query: exp.Query
     where: str | None  # these two with the variables' values in them
@@ -105,37 +112,89 @@ class StagedTable(Table):
 
 @dataclass(frozen=True, eq=False)
 class Model(Table):
+    """A SELECT that runs in the warehouse, and whose rows are stored."""
+
     header: ModelHeader
     query: exp.Query
 
     @property
-    def is_view(self) -> bool:
-        return self.kind == "view"
-
-    @property
-    def year(self) -> str | None:
-        return self.header.year if self.kind in ("table", "fact") else None
-
-    @property
     def lookups(self) -> Mapping[str, Lookup]:
-        return self.header.lookups if isinstance(self.header, FactHeader) else {}
+        return {}
+
+    @property
+    def identity(self) -> tuple[str, ...]:
+        """The columns that tell its stored rows apart."""
+        return self.key
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return (*self._own, *self.lookups, *_AUDIT)
+
+    @property
+    def _own(self) -> tuple[str, ...]:
+        return tuple(name for name in self.selected if name not in _AUDIT)
+
+
+@dataclass(frozen=True, eq=False)
+class View(Model):
+    """A model that stores no rows."""
+
+    @property
+    def year(self) -> None:
+        return None
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.selected
+
+
+@dataclass(frozen=True, eq=False)
+class Dimension(Model):
+    """A model whose rows become numbered versions of members."""
+
+    header: DimensionHeader
+
+    @property
+    def year(self) -> None:
+        return None
 
     @property
     def surrogate_key(self) -> str:
         return f"{self.name.table.removeprefix('dim_')}_key"
 
     @property
+    def identity(self) -> tuple[str, ...]:
+        return (self.surrogate_key,)
+
+    @property
     def columns(self) -> tuple[str, ...]:
-        if self.is_view:
-            return self.selected
-        audit = tuple(column.name for column in AUDIT_COLUMNS)
-        own = tuple(name for name in self.selected if name not in audit)
-        if isinstance(self.header, DimensionHeader):
-            attributes = (name for name in own if name not in (self.header.effective, "deleted_at"))
-            return (self.surrogate_key, *attributes, *VERSION_COLUMN_NAMES, *audit)
-        return (*own, *self.lookups, *audit)
+        attributes = (name for name in self._own if name not in (self.header.effective, "deleted_at"))
+        return (self.surrogate_key, *attributes, *VERSION_COLUMN_NAMES, *_AUDIT)
+
+
+@dataclass(frozen=True, eq=False)
+class Fact(Model):
+    """A model with keys to dimensions."""
+
+    header: FactHeader
+
+    @property
+    def lookups(self) -> Mapping[str, Lookup]:
+        return self.header.lookups
 
 
 @dataclass(frozen=True, eq=False)
 class Procedure(Table):
+    """SQL that is run as written."""
+
     header: ProcedureHeader
+
+
+KINDS: dict[str, tuple[type[Header], type[Table]]] = {
+    TableKind.STAGE: (StageHeader, StagedTable),
+    TableKind.TABLE: (ModelHeader, Model),
+    TableKind.VIEW: (ModelHeader, View),
+    TableKind.DIMENSION: (DimensionHeader, Dimension),
+    TableKind.FACT: (FactHeader, Fact),
+    TableKind.PROCEDURE: (ProcedureHeader, Procedure),
+}

@@ -5,9 +5,8 @@ from collections.abc import Mapping
 from sqlglot import exp
 
 from marq_assets.project.errors import ProjectError, suggestion
-from marq_assets.project.headers import DimensionHeader
 from marq_assets.project.names import BOOKKEEPING_PREFIX, HISTORY_COLUMNS, TableName
-from marq_assets.project.tables import Model, StagedTable, Table
+from marq_assets.project.tables import Dimension, Model, StagedTable, Table
 
 _UNREPEATABLE = (exp.CurrentTimestamp, exp.CurrentTime, exp.Localtimestamp, exp.Rand, exp.Uuid, exp.TableSample)
 _UNREPEATABLE_NAMES = {"now", "get_current_timestamp", "transaction_timestamp", "gen_random_uuid", "nextval"}
@@ -46,7 +45,7 @@ def _validate_staged(table: StagedTable) -> None:
 def _validate_lookups(model: Model, tables: Mapping[TableName, Table]) -> None:
     for name, lookup in model.lookups.items():
         dimension, place = tables[TableName.parse(lookup.dimension).owner], f"{model.file}: the lookup `{name}`"
-        if not isinstance(dimension.header, DimensionHeader):
+        if not isinstance(dimension, Dimension):
             raise ProjectError(f'{place} names {lookup.dimension}, which is not of kind = "dimension".')
         if len(lookup.on) != len(dimension.key):
             raise ProjectError(f"{place} must list in `on` one column for each of: {', '.join(dimension.key)}.")

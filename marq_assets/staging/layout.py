@@ -5,7 +5,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass, replace
 
 from marq_assets.project.errors import TableError
-from marq_assets.project.names import HISTORY_COLUMNS, STAGE_COLUMNS
+from marq_assets.project.names import HISTORY_COLUMNS, SOURCE, STAGE_COLUMNS
 from marq_assets.project.tables import StagedTable, fingerprint
 from marq_assets.project.types import BIGINT, SMALLINT, TIMESTAMP, Column
 from marq_assets.sources.base import KEY_HASH, MATCHES, ROW_HASH
@@ -15,7 +15,6 @@ from marq_assets.warehouse.base import Warehouse
 from marq_assets.warehouse.syntax import listed, relation
 
 HASH_ID = Column("sys_hash_id", BIGINT)
-SOURCE = next(column for column in STAGE_COLUMNS if column.name == "stage_source")
 SOURCE_FACTS = (Column(KEY_HASH, BIGINT), Column(ROW_HASH, BIGINT), Column(MATCHES, SMALLINT))
 SET_ASIDE = Column("sys_set_aside", SMALLINT)
 PASS = Column("sys_pass", SMALLINT)

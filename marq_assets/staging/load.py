@@ -1,13 +1,14 @@
 """One load: a staged table from one source, in one transaction with its bookkeeping."""
 
+import logging
+import time
 from collections.abc import Callable
 from dataclasses import InitVar, dataclass, replace
 from datetime import datetime
 
-from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_after_attempt, wait_exponential
-
-from marq_assets.project.errors import TableError
+from marq_assets.project.errors import MarqError, TableError
 from marq_assets.project.headers import Compare
+from marq_assets.project.names import SOURCE
 from marq_assets.project.project import Project
 from marq_assets.project.tables import StagedTable, fingerprint
 from marq_assets.project.types import TEXT, Column
@@ -15,7 +16,7 @@ from marq_assets.project.years import ALL_YEARS, EARLIEST, Years
 from marq_assets.sources.base import Hashes, MissingTableError, Reader, Source, SourceError, TransientError
 from marq_assets.staging.changes import ChangeFinder, Changes, ComparePlan
 from marq_assets.staging.copying import RepeatedKeyError, RowCopier
-from marq_assets.staging.layout import SOURCE, Layout
+from marq_assets.staging.layout import Layout
 from marq_assets.staging.merge import Action, Merged, fill, merge
 from marq_assets.staging.rejects import Rejects
 from marq_assets.staging.scope import Scope
@@ -23,8 +24,10 @@ from marq_assets.staging.stored import StoredTable
 from marq_assets.state.runs import Load, Run, count_by_year, log_load
 from marq_assets.state.tables import Read, SourceState, Tally, write_state
 from marq_assets.warehouse.base import Warehouse
+from marq_assets.warehouse.errors import WarehouseMemoryError
 from marq_assets.warehouse.syntax import listed, relation
 
+log = logging.getLogger(__name__)
 _FEW_DELETES = 100
 
 
@@ -44,6 +47,8 @@ def shape_of(layout: Layout, reader: Reader, hashes: Hashes) -> str:
 
 @dataclass
 class SourceLoad:
+    """Brings a staged table up to date with one of its sources."""
+
     project: Project
     warehouse: Warehouse
     table: StagedTable
@@ -59,36 +64,45 @@ class SourceLoad:
         self._before = self._stored.state.sources.get(self.source_name, SourceState())
         self._notes: list[str] = []
         self._reader: Reader | None = None
+        self._waits, self._is_sparing, self._is_hashing, self._saw_repeats = 0, True, True, False
 
     def load(self, source: Source) -> Load:
-        def tell(attempt: RetryCallState) -> None:
-            assert attempt.outcome
-            self.on_wait(f"{self.table.name}: trying {source.name} again. {attempt.outcome.exception()}")
+        """Tries until `_again` has no remedy for what went wrong."""
+        while True:
+            try:
+                with self.warehouse.memory.spared(self._is_sparing):
+                    return self._read_and_write(source)
+            except MissingTableError as error:
+                if not self.table.header.optional:
+                    raise
+                return self._skip(str(error))
+            except MarqError as error:
+                if not self._again(source, error):
+                    raise
+                log.info("%s: trying again. %s", self.table.name, error)
 
-        retrying = Retrying(
-            retry=retry_if_exception_type(TransientError),
-            stop=stop_after_attempt(source.settings.retries + 1),
-            wait=wait_exponential(0.5, 60, 3),
-            before_sleep=tell,
-            reraise=True,
-        )
-        try:
-            return retrying(self._attempt, source, hashing=True)
-        except MissingTableError as error:
-            if not self.table.header.optional:
-                raise
-            return self._skip(str(error))
-        except RepeatedKeyError:
-            if not self._reader or self._reader.one_snapshot:
-                raise
-            return retrying(self._attempt, source, hashing=True)  # a scan can meet a row twice while it moves
-        except TransientError:
-            raise
-        except SourceError as error:
-            if not self._reader or self._reader.hashes is Hashes.NONE:
-                raise
-            self._notes.append(f"The table was read in full, since the source refused its checksums. {error}")
-            return retrying(self._attempt, source, hashing=False)
+    def _again(self, source: Source, error: MarqError) -> bool:
+        """Whether another try may do better. Each remedy is used once, but for waiting."""
+        match error:
+            case TransientError() if self._waits < source.settings.retries:
+                self.on_wait(f"{self.table.name}: trying {source.name} again. {error}")
+                time.sleep(min(0.5 * 3**self._waits, 60))
+                self._waits += 1
+            case TransientError():
+                return False
+            case WarehouseMemoryError(spared=True):
+                self._is_sparing = False
+                self._notes.append(
+                    "It was read twice, since the first try ran out of memory. Raise `memory_limit` to prevent that."
+                )
+            case RepeatedKeyError() if self._reader and not (self._reader.one_snapshot or self._saw_repeats):
+                self._saw_repeats = True  # a scan can meet a row twice while it moves
+            case SourceError() if self._is_hashing and self._reader and self._reader.hashes is not Hashes.NONE:
+                self._is_hashing = False
+                self._notes.append(f"The table was read in full, since the source refused its checksums. {error}")
+            case _:
+                return False
+        return True
 
     def retire(self) -> Load:
         """Flag every live row of a source that is no longer configured."""
@@ -99,20 +113,14 @@ class SourceLoad:
             merged = merge(scope, self.warehouse.scratch.of(keys)[0], self.run.time, self._stored.state.rows, landed=0)
             return self._record(scope, merged, SourceState(), Load(method="retired"))
 
-    def _attempt(self, source: Source, *, hashing: bool) -> Load:
-        note = "It was read twice, since the first try ran out of memory. Raise `memory_limit` to prevent that."
-        return self.warehouse.memory.sparingly(
-            lambda: self._read_and_write(source, hashing=hashing), lambda: self._notes.append(note)
-        )
-
-    def _read_and_write(self, source: Source, *, hashing: bool) -> Load:
+    def _read_and_write(self, source: Source) -> Load:
         warehouse, table, stored = self.warehouse, self.table, self._stored
         self._reader = None
         with warehouse.scratch.workspace():
             with source.read(table) as reader:
                 self._reader = reader
                 layout = Layout.following(table, stored.state, reader.columns, empty=stored.is_empty)
-                hashes = hashes_for(table, reader) if hashing else Hashes.NONE
+                hashes = hashes_for(table, reader) if self._is_hashing else Hashes.NONE
                 shape = shape_of(layout, reader, hashes)
                 scope = self._scope(layout, shape)
                 if scope is None:

@@ -7,10 +7,11 @@ from enum import IntEnum
 
 import polars as pl
 
+from marq_assets.project.names import SOURCE
 from marq_assets.project.types import SMALLINT
 from marq_assets.sources.base import Rows
 from marq_assets.staging.copying import RowCopier
-from marq_assets.staging.layout import HASH_ID, SET_ASIDE, SOURCE, SOURCE_FACTS
+from marq_assets.staging.layout import HASH_ID, SET_ASIDE, SOURCE_FACTS
 from marq_assets.staging.scope import Scope
 from marq_assets.state.runs import count_by_year
 from marq_assets.state.schema import DELETED_KEYS

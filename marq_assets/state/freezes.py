@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from marq_assets.project.names import TableName
+from marq_assets.project.placement import prefixed
 from marq_assets.state.schema import FREEZES
 from marq_assets.warehouse.base import Warehouse
 from marq_assets.warehouse.syntax import listed
@@ -12,6 +13,8 @@ from marq_assets.warehouse.syntax import listed
 
 @dataclass(frozen=True)
 class Frozen:
+    """One table of a freeze."""
+
     freeze: str
     model: TableName
     position: int  # in load order
@@ -22,11 +25,7 @@ class Frozen:
 
     @property
     def place(self) -> TableName:
-        return frozen_name(self.freeze, self.model)
-
-
-def frozen_name(freeze: str, model: TableName) -> TableName:
-    return TableName(f"{freeze}_{model.schema}", model.table)
+        return prefixed(self.freeze, self.model)
 
 
 def frozen_tables(warehouse: Warehouse) -> list[Frozen]:

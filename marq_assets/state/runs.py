@@ -1,5 +1,6 @@
 """A run, and the load log's record of what it did to each table."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from datetime import date, datetime
@@ -14,12 +15,15 @@ from marq_assets.state.schema import LOAD_LOG
 from marq_assets.warehouse.base import Warehouse
 from marq_assets.warehouse.syntax import quoted
 
+log = logging.getLogger(__name__)
 SAMPLE_KEYS = 5
 REFUSED = "refused"  # the method of a load that a guard stopped, and will stop again
 
 
 @dataclass(frozen=True)
 class RunOptions:
+    """What a run was asked to do."""
+
     years: Years = ALL_YEARS
     full: bool = False
     allow_deletes: bool = False
@@ -31,6 +35,8 @@ class RunOptions:
 
 @dataclass(frozen=True)
 class Run:
+    """One run, with the time and date that all its loads share."""
+
     id: str
     time: datetime  # the load time
     date: date
@@ -62,6 +68,7 @@ def log_load(warehouse: Warehouse, run: Run, table: TableName, load: Load, start
     times = {"load_time": run.time, "started_at": started_at, "finished_at": utc_now()}
     names = {"run_id": run.id, "table_name": str(table), "stage_source": load.source}
     message = " ".join(filter(None, (load.message, *load.warnings))) or None
+    log.info("%s: %s", table, " ".join(filter(None, (load.source, load.status, load.method, message))))
     LOAD_LOG.append(warehouse, asdict(load) | times | names | {"message": message})
     return load
 

@@ -7,6 +7,7 @@ from datetime import date, datetime
 from pydantic import TypeAdapter
 
 from marq_assets.project.errors import TableError
+from marq_assets.project.kinds import TableKind
 from marq_assets.project.names import TableName
 from marq_assets.project.types import Column
 from marq_assets.project.years import ByYear
@@ -50,7 +51,7 @@ class Consumed:
 class TableState:
     """That a table has a state is what makes it marq's own."""
 
-    kind: str
+    kind: TableKind
     key: tuple[str, ...] = ()
     columns: tuple[Column, ...] = ()  # a staged table's data, removed columns too; all of a model's
     selected: tuple[str, ...] = ()  # the columns that the SELECT last gave

@@ -1,5 +1,6 @@
 """A connection to a warehouse."""
 
+import logging
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
@@ -22,6 +23,7 @@ from marq_assets.warehouse.scratch import Scratch
 from marq_assets.warehouse.syntax import Match, WarehouseSql, flag, listed, quoted
 from marq_assets.warehouse.writing import RowWriter
 
+log = logging.getLogger(__name__)
 BATCH_ROWS = 50_000
 Row = tuple[Any, ...]
 
@@ -58,6 +60,14 @@ class Warehouse(ABC):
         self.scratch: Scratch[Any] = Scratch(self)
         self.locks: Locks[Any] = Locks(self)
         self.memory: Memory[Any] = Memory(self)
+
+    @abstractmethod
+    def errors(self) -> AbstractContextManager[None]:
+        """Turns the driver's errors into WarehouseError."""
+
+    def sending(self, statement: str) -> AbstractContextManager[None]:
+        log.debug("To the warehouse: %s", statement)
+        return self.errors()
 
     @abstractmethod
     def close(self) -> None: ...

@@ -13,3 +13,5 @@ class WarehouseBusyError(WarehouseError):
 
 class WarehouseMemoryError(WarehouseError):
     """A statement needs more memory than it was allowed."""
+
+    spared = False  # it was allowed less than the limit, so may succeed with all of it

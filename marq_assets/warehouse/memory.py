@@ -1,8 +1,10 @@
 """The memory of an engine that runs in marq's own process."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from typing import TypeVar
 
+from marq_assets.warehouse.errors import WarehouseMemoryError
 from marq_assets.warehouse.role import Owner, Role
 
 Outcome = TypeVar("Outcome")
@@ -11,8 +13,18 @@ Outcome = TypeVar("Outcome")
 class Memory(Role[Owner]):
     """A server manages its own."""
 
-    def sparingly(self, work: Callable[[], Outcome], on_retry: Callable[[], None] = lambda: None) -> Outcome:
-        """Do work that gains nothing from a large cache. If it runs out of memory, it is done again with more."""
+    def spared(self, wanted: bool = True) -> AbstractContextManager[None]:
+        """For work that gains nothing from a large cache."""
+        return nullcontext()
+
+    def sparingly(self, work: Callable[[], Outcome]) -> Outcome:
+        """If it runs out of memory, it is done again with more."""
+        try:
+            with self.spared():
+                return work()
+        except WarehouseMemoryError as error:
+            if not error.spared:
+                raise
         return work()
 
     def stop_sparing(self) -> None:

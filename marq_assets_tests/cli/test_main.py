@@ -130,3 +130,13 @@ def test_json_keeps_every_digit():
         "table": "ps.job",
         "values": [exact, "2020-01-02", None, True, "inf", "01", '"\x1b'],
     }
+
+
+def test_verbose_logs_each_load_and_then_each_statement(embedded, marq):
+    embedded.source("create table t as select 1 as id")
+    embedded.stage("st.t", "select id from t")
+    embedded.run()
+    assert marq(embedded, "sql", "select 1").err == ""
+    assert "To the warehouse: select 1" in marq(embedded, "-vv", "sql", "select 1").err
+    told = marq(embedded, "run", "--verbose").err
+    assert "st.t: SRC ok checksum" in told and "To the warehouse" not in told

@@ -2,7 +2,7 @@ from datetime import date, datetime
 
 import pytest
 
-from marq_assets.engine import RunOptions
+from marq_assets.engine import RunOptions, run_tables
 from marq_assets.onboarding.adopt import adopt, staged_tables
 from marq_assets.project.errors import ProjectError
 from marq_assets.project.names import TableName
@@ -88,8 +88,7 @@ def test_a_table_with_no_audit_columns_and_an_old_landing_table(site):
     notes = " ".join(adopted(site).notes)
     assert "does not select note" in notes and "ps_cdc.t was dropped" in notes
 
-    with site.engine() as engine:
-        (result,) = engine.run(RunOptions())
+    (result,) = run_tables(site.project, RunOptions())
     assert (result.error, result.loads[0].updated) == ("", 1)
     assert site.rows("select id, pay, born, stage_source from ps.t") == [(1, 1.5, date(2020, 1, 1), "SRC")]
     assert "marq's already" in adopted(site).notes[0]

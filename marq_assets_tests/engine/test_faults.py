@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from marq_assets.engine import Engine, RunOptions
+from marq_assets.engine import Engine, RunOptions, run_tables
 from marq_assets.sources.base import TransientError
 from marq_assets.warehouse.errors import WarehouseBusyError
 from marq_assets_tests.engine.meddling import meddling
@@ -16,12 +16,11 @@ from marq_assets_tests.engine.meddling import meddling
 RUN = """
 import os, resource, signal, sys
 from pathlib import Path
-from marq_assets.engine import Engine, RunOptions
+from marq_assets.engine import Engine, RunOptions, run_tables
 from marq_assets.state.schema import EtlTable
 from marq_assets.project.loader import load_project
 {fault}
-with Engine.open(load_project(Path(sys.argv[1]))) as engine:
-    sys.exit("".join(result.error for result in engine.run(RunOptions())) or 0)
+sys.exit("".join(result.error for result in run_tables(load_project(Path(sys.argv[1])), RunOptions())) or 0)
 """
 KILL = """
 append = EtlTable.append
@@ -48,8 +47,7 @@ def changed(site, rows=50):
 
 
 def assert_recovers(site, rows=50):
-    with site.engine() as engine:
-        assert all(result.ok for result in engine.run(RunOptions()))
+    assert all(result.ok for result in run_tables(site.project, RunOptions()))
     assert sorted(site.rows("select id, val from dw.t")) == sorted(site.source("select id, val from t"))
     assert site.value("select count(*) from st_psa.t") == rows + rows // 2
     assert site.value("select count(*) from etl.deleted_keys") == 1
@@ -108,8 +106,7 @@ def test_runs_at_once_take_turns_and_load_times_rise(site):
 
     def run(_):
         start.wait()
-        with Engine.open(project) as engine:
-            return [result.error for result in engine.run(RunOptions())]
+        return [result.error for result in run_tables(project, RunOptions())]
 
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(run, range(4))) == [["", ""]] * 4
@@ -143,4 +140,4 @@ def test_a_reader_holding_the_file_gives_a_wait_and_then_a_clear_message(embedde
         with pytest.raises(WarehouseBusyError, match="open in another program"), Engine.open(project, on_wait=None):
             pass
         with Engine.open(project, on_wait=lambda _: reader.stdin.close()) as engine:
-            assert all(result.ok for result in engine.run(RunOptions()))
+            assert engine.load(project.table("st.t"), engine.begin(RunOptions())).ok

@@ -4,7 +4,7 @@ import duckdb
 import psycopg
 import pytest
 
-from marq_assets.engine import Engine, RunOptions
+from marq_assets.engine import RunOptions, run_tables
 from marq_assets.project.loader import load_project
 
 JOB = """/*
@@ -62,8 +62,7 @@ def test_a_repeated_key(site):
 
 
 def test_drift_since_the_last_load(site):
-    with Engine.open(load_project(site.root)) as engine:
-        assert all(result.ok for result in engine.run(RunOptions()))
+    assert all(result.ok for result in run_tables(load_project(site.root), RunOptions()))
     assert found(site) == []
     site.at_source("alter table ps_job alter grade type bigint")
     assert "widened from integer to bigint" in found(site)[0]

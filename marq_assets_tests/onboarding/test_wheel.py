@@ -10,7 +10,7 @@ from marq_assets_tests.postgres_server import skip_unless_ci
 CHECKOUT = Path(__file__).parents[2]
 
 
-@pytest.mark.slow
+@pytest.mark.promise
 def test_the_demo_runs_from_a_wheel_with_only_its_declared_dependencies(tmp_path):
     if not shutil.which("uv"):
         skip_unless_ci("uv is not installed")

@@ -28,7 +28,7 @@ def broker(tmp_path):
         yield f"redis://127.0.0.1:{port}/0"
 
 
-@pytest.mark.slow
+@pytest.mark.promise
 def test_a_run_survives_the_loss_of_a_worker_in_mid_load(tmp_path, postgres, broker):
     root = tmp_path / "university"
     root.mkdir()

@@ -40,7 +40,7 @@ def test_the_dictionary_page_is_what_the_table_files_give(project):
 
 def test_every_file_states_its_grain_and_describes_its_columns(project):
     for table in project.tables.values():
-        if not (isinstance(table, Model) and table.query.is_star and table.is_view):
+        if not (isinstance(table, Model) and table.query.is_star and table.kind.is_view):
             assert table.header.description.strip().startswith("One row per"), table.file
             assert set(table.selected) <= table.comments.keys(), table.file
 

@@ -7,7 +7,7 @@ from uuid import uuid4
 import psycopg
 import pytest
 
-from marq_assets.engine import Engine, RunOptions
+from marq_assets.engine import RunOptions, Watcher, run_tables
 from marq_assets.project.names import TableName
 from marq_assets.project.types import TEXT, Column
 from marq_assets.state.schema import EtlTable
@@ -99,8 +99,7 @@ def test_two_first_loads_into_a_new_schema_are_in_their_transactions_at_once(sha
     before_commit(lambda _: both.wait())
 
     def load(name):
-        with Engine.open(project) as own:
-            return [result.error for result in own.run(RunOptions(), [name])]
+        return [result.error for result in run_tables(project, RunOptions(), [name])]
 
     with ThreadPoolExecutor(2) as pool:
         assert list(pool.map(load, [T, OTHER])) == [[""], [""]]
@@ -111,7 +110,9 @@ def test_a_lock_holds_back_only_its_table_and_those_that_read_it(shared):
     with shared.engine() as first, shared.engine(on_wait=None) as second:
 
         def refused():
-            results = (result for name in (T, OTHER, MODEL) for result in second.run(RunOptions(), [name]))
+            results = (
+                second.load(second.project.tables[name], second.begin(RunOptions())) for name in (T, OTHER, MODEL)
+            )
             return {result.table for result in results if "Another run is at work on st.t" in result.error}
 
         with first.warehouse.locks.held([T]):
@@ -127,7 +128,7 @@ def test_a_lock_ends_with_its_connection_and_a_waiting_run_says_why(shared):
             pass
         told = []
         with shared.engine(on_wait=lambda message: (told.append(message), holder.warehouse.close())) as patient:
-            assert all(result.ok for result in patient.run(RunOptions()))
+            assert patient.load(patient.project.tables[T], patient.begin(RunOptions())).ok
     assert told == ["Waiting for another run to finish with st.t."]
 
 
@@ -232,3 +233,10 @@ def test_the_grants_that_are_found_lacking_are_enough(shared):
     shared.admin(" ".join(cures))
     assert lacking() == []
     assert shared.run().counts("dw.t") == (20, 0, 0)
+
+
+def test_a_lone_first_run_waits_for_no_one(shared):
+    watcher, told = Watcher(), []
+    watcher.waiting = told.append
+    assert all(result.ok for result in run_tables(shared.project, RunOptions(), watcher=watcher))
+    assert told == []

@@ -1,11 +1,11 @@
 """How much of `memory_limit` DuckDB may use. It keeps each block that it reads until its limit is reached."""
 
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 from marq_assets.warehouse.base import Warehouse
 from marq_assets.warehouse.errors import WarehouseError, WarehouseMemoryError
-from marq_assets.warehouse.memory import Memory, Outcome
+from marq_assets.warehouse.memory import Memory
 
 _THREAD_BYTES = 125_000_000  # the least that DuckDB asks for each
 _SIZES = "select parse_formatted_bytes(current_setting('memory_limit')), current_setting('threads')"
@@ -18,18 +18,18 @@ class DuckDbMemory(Memory[Warehouse]):
         ((self._bytes, self._cores),) = warehouse.rows(_SIZES)  # to two or three digits
         warehouse.execute(self._threads_for(self._bytes))
 
-    def sparingly(self, work: Callable[[], Outcome], on_retry: Callable[[], None] = lambda: None) -> Outcome:
+    @contextmanager
+    def spared(self, wanted: bool = True) -> Iterator[None]:
         try:
-            self._spare()
-            return work()
-        except WarehouseMemoryError:
-            if not self._is_sparing:
-                raise
+            if wanted:
+                self._spare()
+            yield
+        except WarehouseMemoryError as error:
+            error.spared = self._is_sparing
+            raise
         finally:
             with suppress(WarehouseError):  # a full disk may have closed the file
                 self.stop_sparing()
-        on_retry()
-        return work()
 
     def stop_sparing(self) -> None:
         if self._is_sparing:

@@ -101,7 +101,7 @@ class DuckDbWarehouse(Warehouse):
     def execute(self, statement: str) -> int:
         if not _KEEPS_THE_CATALOGUE.match(statement):
             self.catalogue.forget()
-        with self.errors():
+        with self.sending(statement):
             counted = self.connection.execute(statement).fetchall()
         return counted[0][0] if counted and isinstance(counted[0][0], int) else 0
 
@@ -111,12 +111,12 @@ class DuckDbWarehouse(Warehouse):
             while batch := cursor.fetchmany(BATCH_ROWS):
                 yield from batch
 
-        with self.errors():
+        with self.sending(query):
             cursor = self.connection.execute(query)
             yield Result([column[0] for column in cursor.description or ()], rows())
 
     def batches(self, query: str, schema: Mapping[str, pl.DataType]) -> Iterator[pl.DataFrame]:
-        with self.errors(), self.connection.sql(query).to_arrow_reader(BATCH_ROWS) as reader:
+        with self.sending(query), self.connection.sql(query).to_arrow_reader(BATCH_ROWS) as reader:
             for batch in reader:
                 yield pl.DataFrame(batch).cast(dict(schema))  # type: ignore[arg-type]
 

@@ -50,13 +50,13 @@ class PostgresWarehouse(Warehouse):
         self.connection.close()
 
     def execute(self, statement: str) -> int:
-        with self.errors():
+        with self.sending(statement):
             return max(self.connection.execute(statement.encode()).rowcount, 0)
 
     @contextmanager
     def select(self, query: str) -> Iterator[Result]:
         # A cursor at the server streams, and takes nothing but one query. Its transaction nests in a load's.
-        with self.errors(), self.connection.transaction(), self.connection.cursor("marq_rows") as cursor:
+        with self.sending(query), self.connection.transaction(), self.connection.cursor("marq_rows") as cursor:
             if self.read_only:
                 self.execute("set transaction read only")
             cursor.itersize = 10_000
@@ -64,7 +64,7 @@ class PostgresWarehouse(Warehouse):
             yield Result([column.name for column in cursor.description or ()], iter(cursor))
 
     def rows(self, query: str) -> list[tuple[object, ...]]:
-        with self.errors():  # unlike a cursor, this may use parallel workers
+        with self.sending(query):  # unlike a cursor, this may use parallel workers
             return self.connection.execute(query.encode()).fetchall()
 
     def describe(self, query: str, ctes: str = "") -> list[Column]:

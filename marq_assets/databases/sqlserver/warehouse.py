@@ -75,7 +75,7 @@ class SqlServerWarehouse(Warehouse):
     def _last_rows(self, connection: pyodbc.Connection, batch: str) -> list[Any]:
         """Until every result has been read, a batch may not have ended, nor its error shown."""
         rows: list[Any] = []
-        with self.errors(), closing(connection.execute(batch)) as cursor:
+        with self.sending(batch), closing(connection.execute(batch)) as cursor:
             while True:
                 rows = cursor.fetchall() if cursor.description else rows
                 if not cursor.nextset():
@@ -99,7 +99,7 @@ class SqlServerWarehouse(Warehouse):
             words = list(words_of(query))
             if words[:1] not in (["select"], ["with"]) or _NOT_A_QUERY.intersection(words):
                 raise WarehouseError("The warehouse is open read-only, and takes nothing but a SELECT.")
-        with self.errors(), closing(self.connection.execute(query)) as cursor:
+        with self.sending(query), closing(self.connection.execute(query)) as cursor:
             yield Result([column[0] for column in cursor.description or ()], rows())
 
     def run_procedure(self, body: str) -> None:

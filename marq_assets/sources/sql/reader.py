@@ -1,5 +1,6 @@
 """Reads one staged table from any database."""
 
+import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
@@ -26,6 +27,7 @@ from marq_assets.sources.sql.queries import ALIAS, Query, TableQueries, matches_
 from marq_assets.sources.sql.selection import Selection
 from marq_assets.sources.sql.session import Batches, Session
 
+log = logging.getLogger(__name__)
 _DEFAULTS = {KEY_HASH: pl.lit(None, pl.Int64), ROW_HASH: pl.lit(None, pl.Int64), MATCHES: pl.lit(1, pl.Int16)}
 
 
@@ -145,6 +147,7 @@ class SqlReader(Reader):
         for query in queries:
             with self._sorting_errors():
                 self.stop_reading()
+                log.debug("To the source of %s: %s", self._table.name, query.sql)
                 self._reading = reading = self._session.batches(query)
                 for batch in reading:
                     if batch.height:

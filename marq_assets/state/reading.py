@@ -1,15 +1,23 @@
-"""Staged tables and their histories as marq knew them at a time."""
+"""The rows that a reader gets for a name, under a placement."""
 
 from datetime import datetime
 
-from marq_assets.project.names import TableName
+from marq_assets.project.names import SOURCE, TableName
+from marq_assets.project.placement import Placement
 from marq_assets.project.types import BIGINT, SMALLINT
-from marq_assets.staging.layout import SOURCE
 from marq_assets.state.tables import TableState
 from marq_assets.warehouse.syntax import Match, WarehouseSql, listed, relation
 
 
-def known_at(sql: WarehouseSql, name: TableName, state: TableState, moment: datetime) -> str:
+def readable(sql: WarehouseSql, placement: Placement, name: TableName, state: TableState) -> tuple[str, list[str]]:
+    """A relation with at least the table's columns, and conditions on it as `t`."""
+    place = placement.of(name)
+    if state.kind.keeps_history and placement.as_of:
+        return _known_at(sql, place, state, placement.as_of), []
+    return relation(place), ["t.stage_deleteflag = 0"] if state.kind.keeps_history and not name.is_history else []
+
+
+def _known_at(sql: WarehouseSql, name: TableName, state: TableState, moment: datetime) -> str:
     """A relation that stands in for a staged table's live rows, or for its history. A load at `moment` counts."""
     then = sql.literal(moment)
     if name.is_history:
