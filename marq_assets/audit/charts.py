@@ -33,6 +33,8 @@ _STYLE: dict[Any, Any] = {
 
 @dataclass(frozen=True)
 class Chart:
+    """One figure of the report."""
+
     title: str
     note: str
     kind: Literal["lines", "stacked", "paired", "ranked"]

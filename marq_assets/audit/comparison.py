@@ -13,6 +13,8 @@ Side = Literal["missing", "extra"]
 
 @dataclass(frozen=True)
 class Difference:
+    """A row that differs, by its key."""
+
     kind: Side | Literal["changed"]
     key: dict[str, object]  # the whole row, where there is no key
     values: dict[str, tuple[object, object]] = field(default_factory=dict)  # expected and found, where they differ
@@ -20,6 +22,8 @@ class Difference:
 
 @dataclass(frozen=True)
 class Comparison:
+    """How two sets of rows differ."""
+
     rows: int = 0  # that were expected
     missing: int = 0
     extra: int = 0  # the second and later copies of a key too

@@ -20,6 +20,8 @@ DAYS, MONTHS, TERMS, LARGEST = 60, 60, 15, 8
 
 @dataclass(frozen=True)
 class Section:
+    """A part of the report, with its charts."""
+
     title: str
     charts: Sequence[Chart] = ()
     problem: str = ""

@@ -17,6 +17,8 @@ MOST_VERSIONS = 10_000
 
 @dataclass(frozen=True)
 class Version:
+    """One version of a staged row."""
+
     valid_from: datetime
     valid_to: datetime | None
     deleted_at: datetime | None
@@ -26,6 +28,8 @@ class Version:
 
 @dataclass(frozen=True)
 class Life:
+    """All versions of one staged row."""
+
     source: str
     key: dict[str, object]
     versions: list[Version]

@@ -30,6 +30,8 @@ _MARKS = (MATCHES, SET_ASIDE.name)
 
 @dataclass(frozen=True)
 class Verdict:
+    """What `verify` found for one table."""
+
     table: TableName
     against: str  # a source's name, "its SELECT", or "its history"
     comparison: Comparison = field(default_factory=Comparison)

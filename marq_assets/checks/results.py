@@ -14,6 +14,8 @@ from marq_assets.warehouse.syntax import listed
 
 @dataclass(frozen=True)
 class Finding:
+    """What one look at a table found."""
+
     failures: int = 0
     message: str = ""
     sample: list[dict[str, str | None]] = field(default_factory=list)
@@ -21,6 +23,8 @@ class Finding:
 
 @dataclass(frozen=True)
 class CheckResult:
+    """A check's last finding, and what it had looked at."""
+
     table: TableName
     name: str
     severity: Severity

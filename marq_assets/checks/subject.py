@@ -21,6 +21,8 @@ _LONGEST_SHOWN = 200
 
 @dataclass(frozen=True)
 class Subject:
+    """A table, as a check sees it."""
+
     warehouse: Warehouse
     table: Table
     inputs: Inputs
@@ -55,6 +57,8 @@ class Subject:
 
 @dataclass(frozen=True)
 class Check:
+    """A rule about a table, and how to test it."""
+
     name: str
     description: str
     look: Callable[[Subject], Finding]

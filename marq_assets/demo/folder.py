@@ -24,6 +24,8 @@ _PASSWORD = "WAREHOUSE_PASSWORD"
 
 @dataclass(frozen=True)
 class DemoFolder:
+    """A demo's project and its sources."""
+
     root: Path
 
     @property

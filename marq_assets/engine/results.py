@@ -10,6 +10,8 @@ from marq_assets.state.runs import Load
 
 @dataclass(frozen=True)
 class TableResult:
+    """A table's loads, checks and error in one run."""
+
     table: TableName
     loads: list[Load]  # one for each source; one for a model
     checks: list[CheckResult] = field(default_factory=list)  # none after a failure

@@ -33,6 +33,8 @@ class Attempt:
 
 @dataclass(frozen=True)
 class TableStatus:
+    """Where a table stands between runs."""
+
     table: TableName
     loaded_at: datetime | None = None
     rows: int | None = None  # live; None for what stores none

@@ -29,6 +29,8 @@ _FOOTER = r"^(\(\d+ rows?(\(s\))? affected\)|Completion time: \d{4}-\S+)$"
 
 
 class DelimitedFile(Extract):
+    """A file of lines with separated cells."""
+
     def _find_headings(self, wanted: Set[str]) -> None:
         with self._open() as file:
             head = file.read(_HEAD_CHARACTERS)

@@ -26,6 +26,8 @@ def folded(heading: str) -> str:
 
 
 class Extract(ABC):
+    """One file of rows."""
+
     most_bytes = 4000 * MEGABYTE
     row_word = "line"
     headings: Sequence[str]  # as the file spells them

@@ -6,7 +6,7 @@ import polars as pl
 
 from marq_assets.files.conventions import conform_as_written, conventions_for
 from marq_assets.files.extract import CUT_SHORT, LINE, Extract
-from marq_assets.files.scratch import Scratch
+from marq_assets.files.scratch import ScratchDatabase
 from marq_assets.project.types import Column, SqlType
 from marq_assets.sources.base import ERROR, RAW_ROW, TransientError
 from marq_assets.sources.fitting import shown
@@ -17,9 +17,11 @@ _MARKS = {LINE: pl.Int64(), CUT_SHORT: pl.Boolean(), ERROR: pl.String(), RAW_ROW
 
 
 class FileLoader:
+    """Puts one file's rows into the scratch database."""
+
     def __init__(
         self,
-        scratch: Scratch,
+        scratch: ScratchDatabase,
         table: str,
         extract: Extract,
         columns: Sequence[str],

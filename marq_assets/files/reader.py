@@ -12,7 +12,7 @@ from marq_assets.files.bad_lines import stand_ins
 from marq_assets.files.conventions import Convention, conform_as_written, conventions_for
 from marq_assets.files.folder import open_extract, reading
 from marq_assets.files.loading import FileLoader
-from marq_assets.files.scratch import Scratch, running, storable
+from marq_assets.files.scratch import ScratchDatabase, running, storable
 from marq_assets.files.statement import Statement
 from marq_assets.files.typing_plan import TypingPlan
 from marq_assets.project.declaration import FileOptions
@@ -26,9 +26,11 @@ _RESULT = "sys_result"
 
 
 class FileReader(Reader):
+    """Runs a table's SELECT over its files."""
+
     one_snapshot = True
 
-    def __init__(self, table: StagedTable, folder: Path, options: FileOptions, scratch: Scratch) -> None:
+    def __init__(self, table: StagedTable, folder: Path, options: FileOptions, scratch: ScratchDatabase) -> None:
         self._table = table
         self._scratch = scratch
         statement = Statement(table, folder)

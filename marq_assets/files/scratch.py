@@ -16,7 +16,7 @@ MEMORY_LIMIT = "512MB"
 _OTHER_TYPES = {"TIME_NS": SqlType(Kind.TIME), '"NULL"': SqlType(Kind.TEXT)}
 
 
-class Scratch:
+class ScratchDatabase:
     """Tables are named by the caller, never by a user."""
 
     def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
@@ -46,13 +46,13 @@ class Scratch:
 
 
 @contextmanager
-def open_scratch() -> Iterator[Scratch]:
+def open_scratch() -> Iterator[ScratchDatabase]:
     with TemporaryDirectory(prefix="marq-") as spill:
         settings = {"memory_limit": MEMORY_LIMIT, "temp_directory": spill, "autoinstall_known_extensions": "false"}
         with duckdb.connect(config={**settings, "threads": 2}) as connection:
             connection.execute("set global timezone = 'UTC'; set enable_progress_bar = false")
             connection.execute("set enable_external_access = false")  # the SELECT sees its source's files only
-            yield Scratch(connection)
+            yield ScratchDatabase(connection)
 
 
 def storable(duckdb_type: str) -> SqlType | None:

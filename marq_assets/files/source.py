@@ -17,6 +17,8 @@ from marq_assets.sources.base import CatalogueTable, Reader, Source
 
 
 class FileSource(Source):
+    """A folder of files."""
+
     dialect = "duckdb"
 
     def __init__(self, name: str, settings: SourceSettings, folder: Path) -> None:

@@ -16,6 +16,8 @@ from marq_assets.sources.base import MATCHES, SourceError
 
 
 class Statement:
+    """A table's SELECT, and the files that it names."""
+
     def __init__(self, table: StagedTable, folder: Path) -> None:
         if table.dialect != DUCKDB:
             raise SourceError(f"Files are read by DuckDB, not in {table.dialect}. Remove `dialect` from {table.file}.")

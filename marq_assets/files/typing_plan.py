@@ -31,6 +31,8 @@ _ACROSS_ROWS = (exp.Window, exp.Limit, exp.Offset, exp.Except, exp.Pivot, exp.Ro
 
 
 class TypingPlan:
+    """Which of the files' columns are typed before the SELECT, and which after."""
+
     def __init__(self, lineage: Lineage, outputs: Mapping[str, SqlType | None], text: Set[Origin]) -> None:
         """`outputs` has each selected column's declared type; `text` the files' columns that come as text."""
         self._lineage = lineage

@@ -24,6 +24,8 @@ CellType = Literal["string", "float", "boolean", "datetime"]
 
 
 class Workbook(Extract):
+    """A sheet of a spreadsheet."""
+
     most_bytes = 100 * MEGABYTE
     row_word = "row"
 

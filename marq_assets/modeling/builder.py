@@ -33,6 +33,8 @@ class SliceEscapedError(Exception):
 
 @dataclass
 class Builder(ABC):
+    """Computes a model's rows as they should be stored."""
+
     warehouse: Warehouse
     model: Model
     inputs: Inputs

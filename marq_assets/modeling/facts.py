@@ -13,6 +13,8 @@ from marq_assets.warehouse.syntax import listed
 
 
 class FactBuilder(Builder):
+    """Stores the SELECT's rows as they are, with any lookups' keys."""
+
     def columns(self, selected: Sequence[Column]) -> list[Column]:
         return [*selected, *(Column(name, BIGINT) for name in self.model.lookups)]
 

@@ -13,6 +13,8 @@ from marq_assets.warehouse.syntax import listed, quoted, relation
 
 
 class Lookups:
+    """Joins a fact's rows to its dimensions."""
+
     def __init__(self, warehouse: Warehouse, inputs: Inputs, lookups: Mapping[str, Lookup]) -> None:
         self._warehouse, self._inputs, self._lookups = warehouse, inputs, lookups
 

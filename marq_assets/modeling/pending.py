@@ -12,6 +12,8 @@ from marq_assets.state.tables import Consumed, TableState
 
 @dataclass(frozen=True)
 class Pending:
+    """The work that a model has waiting."""
+
     whole: str = ""  # why every row must be recomputed
     since: dict[TableName, datetime | None] = field(
         default_factory=dict

@@ -21,6 +21,8 @@ REPLACED_AT = Column("sys_replaced_at", TIMESTAMP)
 
 @dataclass
 class Target:
+    """The stored table that a model's rows are written into."""
+
     warehouse: Warehouse
     name: TableName
     columns: Sequence[Column]  # without the audit columns

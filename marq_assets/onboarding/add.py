@@ -27,6 +27,8 @@ from marq_assets.sources.base import CatalogueTable, MissingTableError, Source, 
 
 
 class Adder:
+    """Drafts staged tables' files from a source's catalogue."""
+
     def __init__(self, project: Project, source: str, system: str | None, key: Sequence[str]) -> None:
         self._project = project
         self._source = open_source(project, source)

@@ -24,6 +24,8 @@ _ZONE_MARGIN = timedelta(days=1)  # the old loader's dates may be in local time
 
 @dataclass(frozen=True)
 class Adoption:
+    """What taking over one table did, or would do."""
+
     table: TableName
     rows: int = 0
     flagged: int = 0

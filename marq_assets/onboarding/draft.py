@@ -43,6 +43,8 @@ class Outcome:
 
 @dataclass
 class Draft:
+    """A table's file, before it is written."""
+
     name: TableName
     system: str
     description: str

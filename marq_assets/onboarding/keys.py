@@ -21,6 +21,8 @@ class Candidate:
 
 
 class KeyFinder:
+    """Looks for columns that identify a source's rows."""
+
     def __init__(self, source: Source) -> None:
         self.source = source
 

@@ -33,6 +33,8 @@ _SETTINGS = {
 
 
 class OnWorkers(CeleryExecutor):  # type: ignore[misc]
+    """An executor that hands each step to a Celery worker."""
+
     def __init__(self, project: Project) -> None:
         settings, expand = project.settings.dagster, project.environment.expand_url
         broker, backend = (expand(url or "") for url in (settings.broker, settings.backend or settings.broker))

@@ -26,6 +26,8 @@ _TICK = timedelta(microseconds=1)
 
 @dataclass(frozen=True)
 class Found:
+    """How many rows of a table hold a person's value."""
+
     table: TableName
     column: str | None  # None stands for whole rows
     rows: int
@@ -33,6 +35,8 @@ class Found:
 
 @dataclass(frozen=True)
 class Erasure:
+    """What `forget` erased, or would erase."""
+
     done: bool
     erased: list[Found]
     remains: list[Found]  # columns that hold the same value, and that the call does not cover

@@ -35,6 +35,8 @@ class Cut:
 
 @dataclass(frozen=True)
 class LogMentions:
+    """Finds a person's value in marq's own logs."""
+
     warehouse: Warehouse
     column: str
     value: str

@@ -18,42 +18,42 @@ _HANDS_ON_ITS_FIRST = (
 )
 
 
-class Role(IntEnum):
+class Part(IntEnum):
     NONE = 0
     MENTION = 1  # another's row names the person, as their supervisor, say
     OWNER = 2  # the row is the person's
 
 
-Roles = dict[str, Role]
+Parts = dict[str, Part]
 
 
-def person_columns(project: Project, column: str, mentions: Collection[str]) -> dict[TableName, Roles]:
+def person_columns(project: Project, column: str, mentions: Collection[str]) -> dict[TableName, Parts]:
     """A model's column stays the owner's while it comes from the table in FROM. One that a join brings is a mention."""
-    found: dict[TableName, Roles] = {}
+    found: dict[TableName, Parts] = {}
     for name, table in project.tables.items():
-        roles: Roles = {}
+        roles: Parts = {}
         if isinstance(table, Model) and any(found[read] for read in table.upstream):
             lineage = lineage_of(project, table)
             roles = {name: role for name, own in lineage.outputs.items() if (role := _role(lineage, own, found))}
         if column in table.selected:
-            roles = dict.fromkeys(roles, Role.MENTION)
+            roles = dict.fromkeys(roles, Part.MENTION)
         found[name] = roles | by_name(table.selected, column, mentions)
     return found
 
 
-def by_name(names: Collection[str], column: str, mentions: Collection[str]) -> Roles:
-    return {name: Role.OWNER if name == column else Role.MENTION for name in (*mentions, column) if name in names}
+def by_name(names: Collection[str], column: str, mentions: Collection[str]) -> Parts:
+    return {name: Part.OWNER if name == column else Part.MENTION for name in (*mentions, column) if name in names}
 
 
-def _role(lineage: Lineage, own: Field, stored: dict[TableName, Roles]) -> Role:
+def _role(lineage: Lineage, own: Field, stored: dict[TableName, Parts]) -> Part:
     if own.origin:
-        return stored[own.origin.table.owner].get(own.origin.column, Role.NONE)
+        return stored[own.origin.table.owner].get(own.origin.column, Part.NONE)
     roles = [_role(lineage, part, stored) for part in own.same_as]
     for value in _values(own.value):
         roles += [_role(lineage, named, stored)] if (named := lineage.field(value)) else []
-        roles += [min(_role(lineage, part, stored), Role.MENTION) for part in lineage.relation(value).fields]
+        roles += [min(_role(lineage, part, stored), Part.MENTION) for part in lineage.relation(value).fields]
     is_joined = own.source and isinstance(own.source.parent, exp.Join)
-    return min(max(roles, default=Role.NONE), Role.MENTION if is_joined else Role.OWNER)
+    return min(max(roles, default=Part.NONE), Part.MENTION if is_joined else Part.OWNER)
 
 
 def _values(node: exp.Expr | None) -> Iterator[exp.Expr]:

@@ -7,7 +7,7 @@ from functools import cached_property
 from marq_assets.audit.values import holds
 from marq_assets.engine import Engine
 from marq_assets.privacy.log_mentions import Cut, LogMentions
-from marq_assets.privacy.person_columns import Role, Roles, by_name, person_columns
+from marq_assets.privacy.person_columns import Part, Parts, by_name, person_columns
 from marq_assets.project.errors import ProjectError, suggestion
 from marq_assets.project.names import BOOKKEEPING_PREFIX, UNKNOWN_MEMBER, TableName
 from marq_assets.project.placement import prefixed
@@ -20,6 +20,8 @@ from marq_assets.warehouse.syntax import flag, quoted, relation
 
 @dataclass(frozen=True)
 class Person:
+    """Whom to forget."""
+
     column: str
     value: str
     source: str | None = None
@@ -34,12 +36,14 @@ class Store:
     owner: TableName  # the staged table or model whose rows it holds
     key: Sequence[str]
     columns: dict[str, Column]
-    roles: Roles
+    roles: Parts
     mirrors_source: bool = False  # its live rows must stay as the source has them
     freeze: str = ""
 
 
 class Search:
+    """Finds a person in everything that marq stores."""
+
     def __init__(self, engine: Engine, person: Person) -> None:
         self._engine, self._warehouse, self.person = engine, engine.warehouse, person
         self.states = engine.states()
@@ -116,7 +120,7 @@ class Search:
     def _identifies(self, store: Store, name: str) -> bool:
         """A key cannot be blanked, so its row goes; but no live row of another person leaves the stage."""
         is_staged = store.owner in self.states and self.states[store.owner].kind.keeps_history
-        return store.roles[name] is Role.OWNER or (name in store.key and not is_staged)
+        return store.roles[name] is Part.OWNER or (name in store.key and not is_staged)
 
     def _theirs(self, store: Store) -> str:
         return self._holding(store, [name for name in store.roles if self._identifies(store, name)])
@@ -161,9 +165,9 @@ class Search:
         """A frozen fact is never built again, so its keys to a member that goes become the unknown member's."""
         tables = self._engine.project.tables
         dimension = tables.get(store.owner)
-        if not store.freeze or not isinstance(dimension, Model) or dimension.surrogate_key not in store.columns:
+        if not store.freeze or not isinstance(dimension, Model) or dimension.identity[0] not in store.columns:
             return
-        members = f"select {quoted(dimension.surrogate_key)} from {relation(store.name)} as t where {theirs}"
+        members = f"select {quoted(dimension.identity[0])} from {relation(store.name)} as t where {theirs}"
         for fact in self.stores:
             model = tables.get(fact.owner)
             if isinstance(model, Model) and fact.name == prefixed(store.freeze, model.name):

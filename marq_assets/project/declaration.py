@@ -32,6 +32,8 @@ Variables = dict[Name, Annotated[Any, AfterValidator(_checked_variable)]]
 
 
 class Declaration(BaseModel):
+    """A frozen, validated table of TOML."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
 
     @model_validator(mode="before")

@@ -16,7 +16,9 @@ _SIGN_IN = re.compile(r"(?<=://).*(?=@)")
 
 
 @dataclass(frozen=True)
-class Environment:
+class EnvironmentVariables:
+    """The process's variables, and those of the project's .env."""
+
     root: Path
 
     def expand(self, text: str) -> str:

@@ -25,6 +25,8 @@ class CheckSettings(Declaration):
 
 
 class Lookup(Declaration):
+    """How a fact finds its key to a dimension."""
+
     dimension: Name
     on: Names = Field(min_length=1)
     at: Name | None = None
@@ -85,6 +87,8 @@ class Header(Declaration):
 
 
 class StageHeader(Header, FileOptions):
+    """The header of a staged table."""
+
     source: Names = Field(min_length=1)
     changed_at: Names = ()
     compare: Compare = "checksum"

@@ -4,6 +4,8 @@ from enum import StrEnum
 
 
 class TableKind(StrEnum):
+    """A header's `kind`."""
+
     STAGE = "stage"
     TABLE = "table"
     VIEW = "view"

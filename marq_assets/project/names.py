@@ -34,6 +34,8 @@ START_OF_TIME, END_OF_TIME = date(1900, 1, 1), date(9999, 12, 31)
 
 @dataclass(frozen=True, order=True)
 class TableName:
+    """A schema and a table, in lower case."""
+
     schema: str
     table: str
 

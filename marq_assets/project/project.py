@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
-from marq_assets.project.environment import Environment
+from marq_assets.project.environment import EnvironmentVariables
 from marq_assets.project.errors import ProjectError, suggestion
 from marq_assets.project.names import TableName
 from marq_assets.project.settings import Settings
@@ -22,6 +22,8 @@ def utc_now() -> datetime:
 
 @dataclass(frozen=True, eq=False)
 class Project:
+    """Everything that a project's folder declares."""
+
     root: Path
     settings: Settings
     tables: Mapping[TableName, Table]  # each after those that it waits for
@@ -33,8 +35,8 @@ class Project:
         return self.root / ".marq"
 
     @property
-    def environment(self) -> Environment:
-        return Environment(self.root)
+    def environment(self) -> EnvironmentVariables:
+        return EnvironmentVariables(self.root)
 
     def date_of(self, moment: datetime) -> date:
         return moment.replace(tzinfo=UTC).astimezone(ZoneInfo(self.settings.timezone)).date()

@@ -18,7 +18,7 @@ from marq_assets.project.declaration import (
     parse_toml,
     read_text,
 )
-from marq_assets.project.environment import Environment
+from marq_assets.project.environment import EnvironmentVariables
 from marq_assets.project.errors import ProjectError, suggestion
 from marq_assets.project.secrets import keep_url_secret
 
@@ -78,6 +78,8 @@ class DagsterSettings(Declaration):
 
 
 class Settings(Declaration):
+    """All of marq.toml."""
+
     first_year: int = Field(ge=1900, le=9998)
     timezone: str = "UTC"
     refresh_days: int = Field(default=7, ge=0)
@@ -120,10 +122,10 @@ def read_settings(root: Path) -> Settings:
     if not path.is_file():
         raise ProjectError(f"There is no {SETTINGS_FILE} in {root}. Give --project DIR, or make one with `marq init`.")
     fields = parse_toml(read_text(path, SETTINGS_FILE), SETTINGS_FILE)
-    return declare(Settings, _expanded(fields, Environment(root)), SETTINGS_FILE)
+    return declare(Settings, _expanded(fields, EnvironmentVariables(root)), SETTINGS_FILE)
 
 
-def _expanded(value: Any, environment: Environment, setting: str = "") -> Any:
+def _expanded(value: Any, environment: EnvironmentVariables, setting: str = "") -> Any:
     if isinstance(value, dict):
         return {name: _expanded(part, environment, name) for name, part in value.items()}
     if isinstance(value, list):

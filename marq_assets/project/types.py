@@ -11,6 +11,8 @@ MAX_DIGITS = 38
 
 
 class Kind(StrEnum):
+    """A type without its size."""
+
     BOOLEAN = "boolean"
     SMALLINT = "smallint"
     INTEGER = "integer"
@@ -57,6 +59,8 @@ _WIDE_INTEGERS = {"UBIGINT": 20, "INT128": MAX_DIGITS}
 
 @dataclass(frozen=True)
 class SqlType:
+    """A column's type."""
+
     kind: Kind
     size: int | None = None  # a decimal's digits, or the most characters of text; None is no limit
     scale: int = 0
@@ -128,6 +132,8 @@ def _common_decimal(first: SqlType, second: SqlType) -> SqlType | None:
 
 @dataclass(frozen=True)
 class Column:
+    """A name and a type."""
+
     name: str
     type: SqlType
 

@@ -39,6 +39,8 @@ class TransientError(SourceError):
 
 
 class Hashes(Enum):
+    """What a source is asked to hash."""
+
     NONE = auto()
     KEYS = auto()
     ROWS = auto()  # and keys
@@ -95,6 +97,8 @@ class Reader(ABC):
 
 @dataclass(frozen=True)
 class CatalogueTable:
+    """A table as its source describes it."""
+
     name: str  # as the source spells it
     columns: Sequence[Column]  # names as the source spells them
     unique_keys: Sequence[tuple[str, ...]]  # the primary key first, then unique indexes
@@ -103,6 +107,8 @@ class CatalogueTable:
 
 
 class Source(ABC):
+    """A database or a folder that marq reads."""
+
     dialect: str | None = None  # sqlglot's name for its SQL
 
     def __init__(self, name: str, settings: SourceSettings) -> None:

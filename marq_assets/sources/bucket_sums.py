@@ -11,6 +11,8 @@ SUMS_SCHEMA = {"bucket": pl.Int64(), "row_count": pl.Int64(), "hash_sum": pl.Int
 
 
 class BucketSums:
+    """A count and a sum of hashes for each bucket."""
+
     def __init__(self, buckets: int, batches: Iterable[pl.DataFrame]) -> None:
         """`batches` are in SUMS_SCHEMA, and may name a bucket any number of times."""
         self._counts, self._sums = np.zeros(buckets, np.int64), np.zeros(buckets, np.int64)

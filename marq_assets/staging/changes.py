@@ -23,6 +23,8 @@ _CLOCK_MARGIN = timedelta(days=1)  # stamps are in the source's zone, and load t
 
 @dataclass(frozen=True)
 class ComparePlan:
+    """How one load will look for changes."""
+
     compare: Compare
     last_load: datetime  # the oldest among the run's years
     refresh_days: int
@@ -32,12 +34,16 @@ class ComparePlan:
 
 @dataclass(frozen=True)
 class Changes:
+    """What a comparison with the source found, besides the rows that it landed."""
+
     method: str
     gone: str | None  # a scratch table of keys that the source was asked for and does not have
     source_rows: int | None  # in the load's scope, where they were counted
 
 
 class ChangeFinder:
+    """Compares a staged table with its source."""
+
     def __init__(self, scope: Scope, copier: RowCopier) -> None:
         self._scope, self._copier, self._reader = scope, copier, copier.reader
         self._warehouse, self._layout = scope.warehouse, scope.layout

@@ -19,6 +19,8 @@ _BUCKET = Column("bucket", BIGINT)
 
 @dataclass(frozen=True)
 class BucketComparison:
+    """The buckets whose sums differ."""
+
     dirty: Buckets
     source_rows: int
 

@@ -22,6 +22,8 @@ class RepeatedKeyError(TableError):
 
 
 class RowCopier:
+    """Types, hashes and writes the rows that a reader gives."""
+
     def __init__(self, warehouse: Warehouse, layout: Layout, reader: Reader, hashes: Hashes, rejects: Rejects) -> None:
         self.warehouse, self.layout, self.reader, self.hashes, self.rejects = warehouse, layout, reader, hashes, rejects
         self.rows_read = 0

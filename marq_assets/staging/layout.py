@@ -22,6 +22,8 @@ PASS = Column("sys_pass", SMALLINT)
 
 @dataclass(frozen=True)
 class Layout:
+    """The columns of a staged table, its history and its landing table."""
+
     table: StagedTable
     data: tuple[Column, ...]  # every column ever selected: one that was removed stays, for history's sake
     drift: str = ""

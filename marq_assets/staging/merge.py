@@ -20,6 +20,8 @@ from marq_assets.warehouse.writing import MANY_ROWS
 
 
 class Action(IntEnum):
+    """What a merge does to a row."""
+
     NONE = 0
     INSERT = 1  # or return
     UPDATE = 2
@@ -30,6 +32,8 @@ class Action(IntEnum):
 
 @dataclass(frozen=True)
 class Merged:
+    """How many rows a merge touched, by action and by year."""
+
     counts: dict[int, int] = field(default_factory=dict)
     by_year: dict[int, int] = field(default_factory=dict)
 

@@ -28,6 +28,8 @@ _ROWS_PER_BUCKET = 200  # only hashes are fetched behind a bucket, so they can b
 
 @dataclass(frozen=True)
 class Probe:
+    """What a look for deleted keys found."""
+
     compared: str  # what was compared, or why nothing was
     gone: int = 0
     years: tuple[int, ...] = ()  # of the rows that are gone; 0 for those with none

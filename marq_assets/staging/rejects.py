@@ -17,6 +17,8 @@ _FINGERPRINT = Column("fingerprint", BIGINT)
 
 
 class Rejects:
+    """The bad rows of one load."""
+
     def __init__(self, warehouse: Warehouse, table: StagedTable, source: str) -> None:
         self._warehouse, self._table, self._source = warehouse, table, source
         text = warehouse.sql.text

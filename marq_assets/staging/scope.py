@@ -12,6 +12,8 @@ from marq_assets.warehouse.syntax import relation
 
 @dataclass(frozen=True)
 class Scope:
+    """One table, one source and some years."""
+
     warehouse: Warehouse
     layout: Layout
     source: str

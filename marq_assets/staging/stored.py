@@ -11,6 +11,8 @@ from marq_assets.warehouse.syntax import relation
 
 @dataclass(frozen=True)
 class StoredTable:
+    """A staged table's state and row counts."""
+
     state: TableState
     rows: dict[str, int]  # by source
     live: dict[str, int]

@@ -13,6 +13,8 @@ FORMAT_VERSION = 1
 
 @dataclass(frozen=True)
 class EtlTable:
+    """One table of marq's bookkeeping."""
+
     name: TableName
     columns: tuple[Column, ...]
 

@@ -34,6 +34,8 @@ class Tally:
 
 @dataclass(frozen=True)
 class SourceState:
+    """What a staged table remembers of one source."""
+
     years: ByYear[Read] = field(default_factory=ByYear)
     tally: Tally | None = None
     absent: bool = False  # an optional table that the source did not have

@@ -1,4 +1,4 @@
-"""Dagster's private parts have the shape that marq relies on. A failure here names what an upgrade of Dagster changed."""
+"""Dagster's private parts have the shape that marq relies on. A failure names what an upgrade changed."""
 
 import ast
 import inspect

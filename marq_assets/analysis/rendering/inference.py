@@ -89,6 +89,8 @@ def _common(first: SqlType | None, second: SqlType | None) -> SqlType | None:
 
 
 class Types:
+    """The type that DuckDB gives each expression of a resolved query."""
+
     def __init__(self, query: exp.Select, columns: Mapping[TableName, Sequence[Column]]) -> None:
         self._stored = {name: {column.name: column.type for column in held} for name, held in columns.items()}
         self._ctes = {cte.alias: cte for cte in query.ctes}

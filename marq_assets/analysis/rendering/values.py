@@ -23,6 +23,8 @@ def must_be_cast(own: SqlType | None, shared: SqlType | None) -> bool:
 
 
 class ValueWriter(Generator):
+    """The part of a writer that spells values."""
+
     TYPE_NAMES: ClassVar[Mapping[Kind, str]]
     CEILING: ClassVar[str] = "CEILING"
     ON_DOUBLES: ClassVar[Mapping[type[exp.Expr], str]] = {

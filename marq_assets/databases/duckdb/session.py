@@ -20,7 +20,7 @@ from marq_assets.project.types import TEXT, Kind, SqlType
 from marq_assets.sources.base import MissingTableError, SourceError, TransientError
 from marq_assets.sources.frames import read_ahead
 from marq_assets.sources.sql.batching import gathered
-from marq_assets.sources.sql.columns import Field, SourceColumn, decimal_column
+from marq_assets.sources.sql.columns import QueryColumn, SourceColumn, decimal_column
 from marq_assets.sources.sql.queries import Query, no_rows
 from marq_assets.sources.sql.session import Batches, IndexPart, Session
 
@@ -99,7 +99,7 @@ class DuckDbSession(Session):
                 parts.append(IndexPart(name, unique, part.this.name if isinstance(part.this, exp.Column) else None))
         return parts
 
-    def hash_version(self, fields: Sequence[Field]) -> str:
+    def hash_version(self, fields: Sequence[QueryColumn]) -> str:
         """Nested values are read as text, whose spelling is DuckDB's own choice."""
         own_choice = any(field.loose and field.type == TEXT for field in fields)
         return duckdb.__version__ if own_choice else ""

@@ -1,15 +1,15 @@
 """DuckDB's SQL, as a source."""
 
 from marq_assets.project.types import Kind
-from marq_assets.sources.sql.columns import Field
+from marq_assets.sources.sql.columns import QueryColumn
 from marq_assets.sources.sql.syntax import SourceSql
 
 
 class DuckDbSourceSql(SourceSql):
-    def fetched(self, field: Field) -> str:
+    def fetched(self, field: QueryColumn) -> str:
         return f"cast({field.sql} as varchar)" if field.loose else field.sql
 
-    def compared(self, field: Field) -> str:
+    def compared(self, field: QueryColumn) -> str:
         if field.native == "timestamp_ns":  # a cast would round, where a read drops the last digits
             return f"make_timestamp(epoch_us({field.sql}))"
         if field.native == "time_ns":

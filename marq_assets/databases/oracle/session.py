@@ -14,7 +14,7 @@ from marq_assets.databases.urls import driver_arguments
 from marq_assets.project.types import BIGINT, INTEGER, MAX_DIGITS, SMALLINT, Kind, SqlType
 from marq_assets.sources.base import MissingTableError, SourceError, TransientError
 from marq_assets.sources.sql.batching import gathered, rows_at_once
-from marq_assets.sources.sql.columns import Field, SourceColumn, decimal_column
+from marq_assets.sources.sql.columns import QueryColumn, SourceColumn, decimal_column
 from marq_assets.sources.sql.queries import Query, no_rows
 from marq_assets.sources.sql.session import Batches, IndexPart, Session
 
@@ -159,7 +159,7 @@ def _number(name: str, digits: int | None, scale: int | None) -> SourceColumn:
     return replace(column, type=next(whole, column.type))
 
 
-def _requested(field: Field) -> Any:
+def _requested(field: QueryColumn) -> Any:
     if field.loose or field.type.is_dated or field.type.kind is Kind.TEXT:
         return pa.large_string()
     if field.type.kind is Kind.DECIMAL:

@@ -6,7 +6,7 @@ from datetime import datetime
 
 from marq_assets.project.types import Kind
 from marq_assets.sources.base import HASH_MODULUS, Buckets
-from marq_assets.sources.sql.columns import Field
+from marq_assets.sources.sql.columns import QueryColumn
 from marq_assets.sources.sql.syntax import SourceSql
 
 LOBS = ("clob", "nclob", "blob", "long", "long_nvarchar", "long_raw")
@@ -24,16 +24,16 @@ class OracleSourceSql(SourceSql):
     fold = staticmethod(str.upper)
     schemaless_tables = frozenset({"dual"})
 
-    def fetched(self, field: Field) -> str:
+    def fetched(self, field: QueryColumn) -> str:
         """The driver rounds a bare NUMBER and drops a zone, and one BC date or over-long number ends its fetch."""
         return _printed(field) if field.type.is_dated or field.loose else field.sql
 
-    def compared(self, field: Field) -> str:
+    def compared(self, field: QueryColumn) -> str:
         if field.finer:
             return f"({field.sql} - numtodsinterval(mod(to_number(to_char({field.sql}, 'FF9')), 1000) / 1e9, 'SECOND'))"
         return field.sql
 
-    def literal(self, value: object, field: Field) -> str:
+    def literal(self, value: object, field: QueryColumn) -> str:
         if isinstance(value, str) and field.native in _NATIONAL:  # a literal passes through the database's charset
             units = value.encode("utf-16-be").hex(" ", 2).split()
             return "unistr('" + "".join(f"\\{unit}" for unit in units) + "')"
@@ -42,12 +42,12 @@ class OracleSourceSql(SourceSql):
     def binary(self, value: bytes) -> str:
         return f"hextoraw('{value.hex()}')"
 
-    def floating(self, value: float, field: Field) -> str:
+    def floating(self, value: float, field: QueryColumn) -> str:
         if math.isfinite(value):
             return repr(value) + ("f" if field.type.kind is Kind.REAL else "d")
         return f"{field.native}_nan" if math.isnan(value) else f"{'-' * (value < 0)}{field.native}_infinity"
 
-    def moment(self, value: datetime, field: Field) -> str:
+    def moment(self, value: datetime, field: QueryColumn) -> str:
         if field.native == "date":  # against a timestamp, the column would be converted and its index unused
             return f"to_date('{value.replace(microsecond=0)}', 'YYYY-MM-DD HH24:MI:SS', {_GREGORIAN})"
         return f"timestamp '{value} +00:00'" if field.type.kind is Kind.INSTANT else f"timestamp '{value}'"
@@ -61,10 +61,10 @@ class OracleSourceSql(SourceSql):
     def hash_sum(self, hashes: str) -> str:
         return self.remainder(f"sum({hashes})", HASH_MODULUS)
 
-    def can_hash(self, field: Field) -> bool:
+    def can_hash(self, field: QueryColumn) -> bool:
         return field.native not in LOBS
 
-    def hash(self, fields: Sequence[Field]) -> str:
+    def hash(self, fields: Sequence[QueryColumn]) -> str:
         texts = list(_glued(list(map(_unambiguous, fields))))
         while len(texts) > 1:
             texts = list(_glued([(_digest(text), _DIGEST_BYTES) for text in texts]))
@@ -78,7 +78,7 @@ class OracleSourceSql(SourceSql):
         return f"{bucket} in ({' union all '.join(selects)})"
 
 
-def _printed(field: Field) -> str:
+def _printed(field: QueryColumn) -> str:
     if not field.type.is_dated:
         return f"to_char({field.sql}, 'TM9', 'NLS_NUMERIC_CHARACTERS=''.,''')"
     value = f"sys_extract_utc({field.sql})" if field.type.kind is Kind.INSTANT else field.sql
@@ -89,7 +89,7 @@ def _digest(value: str) -> str:
     return f"rawtohex(standard_hash({value}, 'SHA256'))"  # a database in FIPS mode refuses MD5
 
 
-def _unambiguous(field: Field) -> tuple[str, int]:
+def _unambiguous(field: QueryColumn) -> tuple[str, int]:
     """A value's text, which is empty for NULL, and the most bytes that it takes."""
     if field.type.is_dated or field.type.family == "number":
         return _printed(field), _DIGEST_BYTES

@@ -15,7 +15,7 @@ from psycopg import pq
 from marq_assets.project.types import Kind
 from marq_assets.sources.frames import polars_type
 from marq_assets.sources.sql import batching
-from marq_assets.sources.sql.columns import Field
+from marq_assets.sources.sql.columns import QueryColumn
 from marq_assets.sources.sql.queries import Query
 
 _PAUSE_SECONDS = 0.002
@@ -61,7 +61,7 @@ def _blocks(libpq: pq.abc.PGconn, heading: bytes) -> Iterator[bytes]:
     yield bytes(block)
 
 
-def _parsed(lines: bytes, fields: Sequence[Field]) -> pl.DataFrame:
+def _parsed(lines: bytes, fields: Sequence[QueryColumn]) -> pl.DataFrame:
     """Typed by the parser where it can be. A value such as infinity sends its block on as text, to be set aside."""
 
     def read(types: Sequence[pl.DataType]) -> pl.DataFrame:
@@ -74,12 +74,12 @@ def _parsed(lines: bytes, fields: Sequence[Field]) -> pl.DataFrame:
         return read([pl.String()] * len(fields))
 
 
-def _parsed_as(field: Field) -> pl.DataType:
+def _parsed_as(field: QueryColumn) -> pl.DataType:
     type_ = polars_type(field.type)
     return pl.String() if field.loose or field.type.kind in _DECODED or type_ != polars_type(field.stored) else type_
 
 
-def _decoded(values: pl.Series, field: Field) -> pl.Series:
+def _decoded(values: pl.Series, field: QueryColumn) -> pl.Series:
     if field.type.kind is Kind.BOOLEAN:
         values = values == "t"
     elif field.type.kind is Kind.BINARY:

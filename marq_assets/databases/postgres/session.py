@@ -12,7 +12,7 @@ from marq_assets.analysis.rendering.dialect import Rendered
 from marq_assets.databases.postgres.copying import copied
 from marq_assets.project.types import TEXT, Kind, SqlType
 from marq_assets.sources.base import MissingTableError, SourceError, TransientError
-from marq_assets.sources.sql.columns import Field, SourceColumn, decimal_column
+from marq_assets.sources.sql.columns import QueryColumn, SourceColumn, decimal_column
 from marq_assets.sources.sql.queries import Query, Reach, no_rows
 from marq_assets.sources.sql.session import Batches, IndexPart, Session
 
@@ -116,7 +116,7 @@ class PostgresSession(Session):
     def indexes(self, schema: str, table: str) -> list[IndexPart]:
         return [IndexPart(*row) for row in self._rows(_INDEXES, schema, table)]
 
-    def hash_version(self, fields: Sequence[Field]) -> str:
+    def hash_version(self, fields: Sequence[QueryColumn]) -> str:
         """Hash partitioning keeps the functions stable across versions, but they hash the server's own bytes."""
         assert self._connection
         return self._connection.info.parameter_status("server_encoding") or ""

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from marq_assets.project.types import Kind
 from marq_assets.sources.base import HASH_MODULUS, Buckets
-from marq_assets.sources.sql.columns import Field
+from marq_assets.sources.sql.columns import QueryColumn
 from marq_assets.sources.sql.syntax import SourceSql, bitmap
 
 _BEYOND_ANY_DAY = 2**32
@@ -14,14 +14,14 @@ class PostgresSourceSql(SourceSql):
     fold = staticmethod(str.lower)
     fence = "\noffset 0"  # so parallel workers do the hashing, and pass on two numbers instead of the row
 
-    def fetched(self, field: Field) -> str:
+    def fetched(self, field: QueryColumn) -> str:
         # The session keeps the source's own zone, which the SELECT may rely on.
         return f"({field.sql} at time zone 'UTC')" if field.type.kind is Kind.INSTANT else field.sql
 
-    def compared(self, field: Field) -> str:
+    def compared(self, field: QueryColumn) -> str:
         return _printed(field) if field.loose and field.type.kind is Kind.TEXT and field.native != "uuid" else field.sql
 
-    def literal(self, value: object, field: Field) -> str:
+    def literal(self, value: object, field: QueryColumn) -> str:
         spelled = super().literal(value, field)
         # In a VALUES list a bare literal is text, which a uuid does not compare with, and char(n) only unpadded.
         return f"{spelled}::{field.native}" if field.native in ("uuid", "bpchar") else spelled
@@ -29,10 +29,10 @@ class PostgresSourceSql(SourceSql):
     def binary(self, value: bytes) -> str:
         return f"'\\x{value.hex()}'::bytea"
 
-    def can_hash(self, field: Field) -> bool:
+    def can_hash(self, field: QueryColumn) -> bool:
         return True
 
-    def hash(self, fields: Sequence[Field]) -> str:
+    def hash(self, fields: Sequence[QueryColumn]) -> str:
         """Hashing each value where it lies costs half as much as printing the row.
 
         Each column has a seed of its own, so values that swap columns do not cancel. The result is hashed again, so
@@ -41,7 +41,7 @@ class PostgresSourceSql(SourceSql):
         parts = " # ".join(f"coalesce({self._hashed(field, seed)}, 0)" for seed, field in enumerate(fields, 1))
         return f"({_mixed('0', parts)} & {HASH_MODULUS - 1})"
 
-    def _hashed(self, field: Field, seed: int) -> str:
+    def _hashed(self, field: QueryColumn, seed: int) -> str:
         value = field.sql
         if field.type.is_integer:
             return _mixed(str(seed), value)
@@ -62,6 +62,6 @@ def _mixed(small: str, wide: str) -> str:
     return f"hashint4extended({small}, {wide})"
 
 
-def _printed(field: Field) -> str:
+def _printed(field: QueryColumn) -> str:
     """The text that COPY sends. A cast differs from it for char(n) and inet, and `is null` for a row of NULLs."""
     return f"case when num_nonnulls({field.sql}) = 1 then concat({field.sql}) end"

@@ -7,7 +7,7 @@ from sqlglot import exp
 
 from marq_assets.project.types import Kind
 from marq_assets.sources.base import HASH_MODULUS, Buckets
-from marq_assets.sources.sql.columns import Field
+from marq_assets.sources.sql.columns import QueryColumn
 from marq_assets.sources.sql.syntax import SourceSql, bitmap
 
 _NARROW_TEXT = ("char", "varchar", "text")
@@ -23,19 +23,19 @@ class SqlServerSourceSql(SourceSql):
         """Its letter case is kept, since a binary collation tells names apart by it."""
         return exp.to_identifier(super().identifier(written).name, quoted=True)
 
-    def fetched(self, field: Field) -> str:
+    def fetched(self, field: QueryColumn) -> str:
         if field.native == "datetimeoffset":  # pyodbc cannot read it
             return f"cast(switchoffset({field.sql}, '+00:00') as datetime2(7))"
         if field.native in ("uniqueidentifier", "xml", "text", "ntext"):
             return f"cast({field.sql} as nvarchar({field.type.size or 'max'}))"
         return field.sql
 
-    def compared(self, field: Field) -> str:
+    def compared(self, field: QueryColumn) -> str:
         if field.finer:  # pyodbc drops the seventh digit, where a cast would round it
             return f"dateadd(nanosecond, -(datepart(nanosecond, {field.sql}) % 1000), {field.sql})"
         return field.sql
 
-    def literal(self, value: object, field: Field) -> str:
+    def literal(self, value: object, field: QueryColumn) -> str:
         if isinstance(value, str):  # N'' against varchar converts the column, and its index goes unused
             text = self.dialect.text(value)
             return text.removeprefix("N") if value.isascii() and field.native in _NARROW_TEXT else text
@@ -44,7 +44,7 @@ class SqlServerSourceSql(SourceSql):
     def binary(self, value: bytes) -> str:
         return f"0x{value.hex()}"
 
-    def moment(self, value: datetime, field: Field) -> str:
+    def moment(self, value: datetime, field: QueryColumn) -> str:
         if field.native == "datetime":  # it counts in 300ths of a second, and equals no datetime2
             return f"cast('{value.isoformat(timespec='milliseconds')}' as datetime)"
         if field.type.kind is Kind.DATE:
@@ -61,17 +61,17 @@ class SqlServerSourceSql(SourceSql):
     def hash_sum(self, hashes: str) -> str:
         return super().hash_sum(f"cast({hashes} as decimal(38, 0))")  # a sum of bigints stays one, and overflows
 
-    def can_hash(self, field: Field) -> bool:
+    def can_hash(self, field: QueryColumn) -> bool:
         return True
 
-    def hash(self, fields: Sequence[Field]) -> str:
+    def hash(self, fields: Sequence[QueryColumn]) -> str:
         # CHECKSUM and its kin miss real edits. Without a (max) argument, concat cuts at 8,000 bytes.
         groups = (fields[at : at + _FIELDS_A_CONCAT] for at in range(0, len(fields), _FIELDS_A_CONCAT))
         parts = (", ".join(f"{self._unambiguous(field)}, N'|'" for field in group) for group in groups)
         text = " + ".join(f"concat(cast(N'' as nvarchar(max)), {part})" for part in parts)
         return f"(cast(substring(hashbytes('SHA2_256', {text}), 1, 8) as bigint) & cast({HASH_MODULUS - 1} as bigint))"
 
-    def _unambiguous(self, field: Field) -> str:
+    def _unambiguous(self, field: QueryColumn) -> str:
         """Arguments of concat, which leaves NULL out."""
         value, kind = self.fetched(field), field.type.kind
         if kind is Kind.TEXT:  # columns of two collations cannot be joined otherwise

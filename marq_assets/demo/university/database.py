@@ -28,7 +28,7 @@ class Happening:
 
 
 @dataclass
-class Database:
+class SourceFile:
     source: str
     connection: duckdb.DuckDBPyConnection
     world: World
@@ -145,11 +145,11 @@ def file_of(folder: Path, source: str) -> Path:
 
 
 @contextmanager
-def opened(folder: Path, source: str, world: World) -> Iterator[Database]:
+def opened(folder: Path, source: str, world: World) -> Iterator[SourceFile]:
     path = file_of(folder, source)
     try:
         connection = duckdb.connect(path, config={"memory_limit": "1500MB"})
     except (duckdb.IOException, duckdb.ConnectionException) as error:
         raise MarqError(f"Cannot write to {path}: {error}. Close whatever has it open, and try again.") from error
     with connection:
-        yield Database(source, connection, world)
+        yield SourceFile(source, connection, world)

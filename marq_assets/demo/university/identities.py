@@ -6,14 +6,14 @@ import polars as pl
 
 from marq_assets.demo.university import people
 from marq_assets.demo.university.catalogue import SourceTable
-from marq_assets.demo.university.database import Database
+from marq_assets.demo.university.database import SourceFile
 from marq_assets.demo.university.people import ADDRESS, NAMES, PERSON
 
 # The highest number stays in use, or the next newcomer would be given it.
 _NOT_THE_NEWEST = "emplid < (select max(emplid) from ps_person where emplid < 'A')"
 
 
-def play(database: Database, tables: Sequence[SourceTable], *, may_change_id: str, may_be_mistaken: str) -> None:
+def play(database: SourceFile, tables: Sequence[SourceTable], *, may_change_id: str, may_be_mistaken: str) -> None:
     """The two conditions say whom, of the rows `t` of ps_person, the ID Change and ID Delete processes may pick."""
     world = database.world
     personal = [table for table in tables if "emplid" in table.columns]
@@ -28,7 +28,7 @@ def play(database: Database, tables: Sequence[SourceTable], *, may_change_id: st
     _rename_and_move(database)
 
 
-def _change_id(database: Database, tables: Sequence[SourceTable], old: str) -> None:
+def _change_id(database: SourceFile, tables: Sequence[SourceTable], old: str) -> None:
     new = f"K{database.world.day:%y%m%d}"
     if database.value("select count(*) from ps_person where emplid = ?", new):
         return
@@ -39,7 +39,7 @@ def _change_id(database: Database, tables: Sequence[SourceTable], old: str) -> N
     database.tell(PERSON, "IDs changed in every table", 1)
 
 
-def _rename_and_move(database: Database) -> None:
+def _rename_and_move(database: SourceFile) -> None:
     world = database.world
     everyone = database.size(PERSON)
     dice = world.todays_dice(database.source, "emplid")

@@ -6,7 +6,7 @@ from string import ascii_lowercase, ascii_uppercase, digits
 import polars as pl
 
 from marq_assets.demo.university.catalogue import SourceTable
-from marq_assets.demo.university.database import Database, Rows
+from marq_assets.demo.university.database import Rows, SourceFile
 from marq_assets.demo.university.dice import days, either, nth, padded
 from marq_assets.demo.university.hcm.entities import Entity, entities
 from marq_assets.demo.university.people import codes
@@ -63,7 +63,7 @@ _VERSION = "%Y%m%d%H%M%S"
 _VOUCHERS_AT_ONCE = 100_000
 
 
-def write_history(database: Database) -> None:
+def write_history(database: SourceFile) -> None:
     world = database.world
     every_day = pl.date_range(payroll_start(world.founded), world.day, eager=True)
     for number, entity in enumerate(entities(world)):
@@ -73,7 +73,7 @@ def write_history(database: Database) -> None:
     _open_accounts(database)
 
 
-def play(database: Database) -> None:
+def play(database: SourceFile) -> None:
     world = database.world
     count = 1 + world.count("texts", database.size(POSTING) / 500)
     reworded = pl.col("text").str.head(100) + f" (checked {world.day})"
@@ -89,7 +89,7 @@ def play(database: Database) -> None:
     _open_accounts(database)
 
 
-def reorganise(database: Database) -> None:
+def reorganise(database: SourceFile) -> None:
     """Moves the table, as an export and import would: the part of each OBJID that names its segment changes."""
     database.value(f"update {POSTING.name} set objid = md5(objid[:9])[:9] || objid[10:]")
 
@@ -134,7 +134,7 @@ def _classified(accounts: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _open_accounts(database: Database) -> None:
+def _open_accounts(database: SourceFile) -> None:
     """A project's account shows up two days after the first posting to it."""
     missing = database.frame(
         f"""select distinct company, account as code, 'Sponsored project ' || account as description

@@ -13,7 +13,7 @@ from pydantic import TypeAdapter, ValidationError
 from marq_assets.demo.university import identities, ledger
 from marq_assets.demo.university.campus import registrar
 from marq_assets.demo.university.campus import tables as campus_tables
-from marq_assets.demo.university.database import Database, Happening, file_of, opened
+from marq_assets.demo.university.database import Happening, SourceFile, file_of, opened
 from marq_assets.demo.university.hcm import careers, corrections, history
 from marq_assets.demo.university.hcm import tables as hcm_tables
 from marq_assets.demo.university.hcm.entities import Entity, entities
@@ -85,7 +85,7 @@ def reorganise_ledger(folder: Path) -> None:
         ledger.reorganise(databases["IFS"])
 
 
-def _play_hcm(database: Database, entity: Entity) -> None:
+def _play_hcm(database: SourceFile, entity: Entity) -> None:
     never_paid = "emplid not in (select emplid from ps_pay_earnings)"
     no_past = f"emplid not in (select emplid from ps_job where action_dt < date '{database.world.day}' - 60)"
     identities.play(database, _HCM_TABLES, may_change_id="true", may_be_mistaken=f"{never_paid} and {no_past}")
@@ -94,7 +94,7 @@ def _play_hcm(database: Database, entity: Entity) -> None:
     runs.play(database, entity)
 
 
-def _play_campus(database: Database) -> None:
+def _play_campus(database: SourceFile) -> None:
     gone = f"""emplid in (select emplid from ps_acad_prog
         where prog_status in ('CM', 'DC') and effdt < date '{database.world.day}' - 60)"""
     never_enrolled = f"{gone} and emplid not in (select emplid from ps_stdnt_enrl)"
@@ -103,7 +103,7 @@ def _play_campus(database: Database) -> None:
 
 
 @contextmanager
-def _changing(folder: Path, sources: Iterable[str], world: World) -> Iterator[dict[str, Database]]:
+def _changing(folder: Path, sources: Iterable[str], world: World) -> Iterator[dict[str, SourceFile]]:
     """Opens each source in a transaction, and commits none until all are done."""
     with ExitStack() as stack:
         databases = {}

@@ -23,6 +23,8 @@ def payroll_start(day: date) -> date:
 
 @dataclass(frozen=True)
 class World:
+    """Everything that the simulated university holds."""
+
     employees: int
     seed: int
     founded: date

@@ -15,6 +15,8 @@ _SUBJECT = "warehouse"
 
 
 class WarehouseExamination:
+    """The doctor's look at the warehouse."""
+
     def __init__(self, project: Project) -> None:
         self._project = project
         self.states: dict[TableName, TableState] = {}

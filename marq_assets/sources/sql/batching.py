@@ -10,7 +10,7 @@ import polars as pl
 import pyarrow as pa
 
 from marq_assets.project.types import Kind
-from marq_assets.sources.sql.columns import Field
+from marq_assets.sources.sql.columns import QueryColumn
 
 BATCH_BYTES = 16 * 2**20
 _MOST_ROWS, _MOST_UNBOUNDED_ROWS = 20_000, 500
@@ -18,14 +18,14 @@ _CELL_BYTES = 40
 _ARROW_HOLDS = {str, bytes, bool, int, float, date, time, datetime}
 
 
-def rows_at_once(fields: Sequence[Field]) -> int:
+def rows_at_once(fields: Sequence[QueryColumn]) -> int:
     """For a driver that fetches by the count: as many rows as fill a batch at their declared width."""
     texts = [field.type.size for field in fields if field.type.kind in (Kind.TEXT, Kind.BINARY)]
     width = len(fields) * _CELL_BYTES + sum(filter(None, texts))
     return max(1, min(BATCH_BYTES // width, _MOST_UNBOUNDED_ROWS if None in texts else _MOST_ROWS))
 
 
-def gathered(parts: Iterable[Any], fields: Sequence[Field]) -> Generator[pl.DataFrame]:
+def gathered(parts: Iterable[Any], fields: Sequence[QueryColumn]) -> Generator[pl.DataFrame]:
     """Small Arrow tables, joined until they fill a batch."""
     held: list[Any] = []
     size = 0
@@ -40,7 +40,7 @@ def gathered(parts: Iterable[Any], fields: Sequence[Field]) -> Generator[pl.Data
         yield _frame(held, fields)
 
 
-def from_rows(fetch_many: Callable[[int], Sequence[Any]], fields: Sequence[Field]) -> Iterator[pl.DataFrame]:
+def from_rows(fetch_many: Callable[[int], Sequence[Any]], fields: Sequence[QueryColumn]) -> Iterator[pl.DataFrame]:
     """For drivers that give Python values only."""
 
     def parts() -> Iterator[Any]:
@@ -50,7 +50,7 @@ def from_rows(fetch_many: Callable[[int], Sequence[Any]], fields: Sequence[Field
     return gathered(parts(), fields)
 
 
-def _frame(parts: list[Any], fields: Sequence[Field]) -> pl.DataFrame:
+def _frame(parts: list[Any], fields: Sequence[QueryColumn]) -> pl.DataFrame:
     return pl.DataFrame(pa.concat_tables(parts).rename_columns([field.name for field in fields]).combine_chunks())
 
 

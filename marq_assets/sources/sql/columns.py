@@ -15,7 +15,7 @@ class SourceColumn:
 
 
 @dataclass(frozen=True)
-class Field:
+class QueryColumn:
     """A column of one query."""
 
     name: str  # in the batches
@@ -27,7 +27,7 @@ class Field:
     finer: bool = False
 
     @classmethod
-    def computed(cls, name: str, sql: str, type_: SqlType = BIGINT) -> "Field":
+    def computed(cls, name: str, sql: str, type_: SqlType = BIGINT) -> "QueryColumn":
         return cls(name, sql, "", type_, type_)
 
     @property

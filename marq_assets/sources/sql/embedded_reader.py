@@ -9,7 +9,7 @@ from marq_assets.project.types import TEXT, Column
 from marq_assets.sources.base import HASH_MODULUS, KEY_HASH, ROW_HASH, Buckets, Hashes, Rows
 from marq_assets.sources.bucket_sums import BucketSums
 from marq_assets.sources.hashing import summable_hash
-from marq_assets.sources.sql.columns import Field
+from marq_assets.sources.sql.columns import QueryColumn
 from marq_assets.sources.sql.queries import Query
 from marq_assets.sources.sql.reader import SqlReader
 
@@ -33,7 +33,7 @@ class EmbeddedReader(SqlReader):
         for query in self._queries.rows(replace(wanted, buckets=None), Hashes.NONE):
             yield self._hashed([query], wanted.buckets, hashes)
 
-    def _fetched(self, fields: Sequence[Field], wanted: Rows, hashes: Hashes) -> Iterator[pl.DataFrame]:
+    def _fetched(self, fields: Sequence[QueryColumn], wanted: Rows, hashes: Hashes) -> Iterator[pl.DataFrame]:
         return self._hashed(self._queries.selects(fields, replace(wanted, buckets=None)), wanted.buckets, hashes)
 
     def _hashed(self, queries: Iterable[Query], buckets: Buckets | None, hashes: Hashes) -> Iterator[pl.DataFrame]:
@@ -50,6 +50,6 @@ class EmbeddedReader(SqlReader):
                 yield batch
 
 
-def _hash(batch: pl.DataFrame, fields: Sequence[Field]) -> pl.Series:
+def _hash(batch: pl.DataFrame, fields: Sequence[QueryColumn]) -> pl.Series:
     columns = [Column(field.name, TEXT if field.loose else field.type) for field in fields]
     return summable_hash(batch, columns) & (HASH_MODULUS - 1)

@@ -3,7 +3,7 @@
 from marq_assets.project.tables import StagedTable
 from marq_assets.project.types import TEXT, TIMESTAMP
 from marq_assets.sources.base import MATCHES, Hashes, Rows
-from marq_assets.sources.sql.columns import Field
+from marq_assets.sources.sql.columns import QueryColumn
 from marq_assets.sources.sql.queries import ALIAS, TableQueries, matches_field
 from marq_assets.sources.sql.selection import Selection
 from marq_assets.sources.sql.syntax import SourceSql
@@ -20,7 +20,9 @@ def source_sql(table: StagedTable, syntax: SourceSql, schema: str | None = None)
     dated = dict.fromkeys((table.year, *table.header.changed_at), TIMESTAMP)
     types = {name: table.header.types.get(name, dated.get(name, TEXT)) for name in table.selected}
     *references, matches = (f"{ALIAS}.{name}" for name in _output_names(table, syntax))
-    fields = [Field.computed(name, sql, types[name]) for name, sql in zip(table.selected, references, strict=True)]
+    fields = [
+        QueryColumn.computed(name, sql, types[name]) for name, sql in zip(table.selected, references, strict=True)
+    ]
     queries = TableQueries(selection, [*fields, matches_field(matches)] if table.where else fields)
     compared = {"checksum": Hashes.ROWS, "keys": Hashes.KEYS}.get(table.header.compare)
     hashes = Hashes.ROWS if all(map(syntax.can_hash, fields)) else Hashes.NONE

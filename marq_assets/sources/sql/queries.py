@@ -9,7 +9,7 @@ from marq_assets.analysis.rendering.dialect import Rendered
 from marq_assets.project.types import SMALLINT
 from marq_assets.project.years import Years
 from marq_assets.sources.base import KEY_HASH, MATCHES, ROW_HASH, Hashes, Rows
-from marq_assets.sources.sql.columns import Field
+from marq_assets.sources.sql.columns import QueryColumn
 from marq_assets.sources.sql.selection import Selection
 from marq_assets.sources.sql.syntax import SourceSql
 
@@ -28,11 +28,11 @@ class Reach(Enum):
 @dataclass(frozen=True)
 class Query:
     sql: str
-    fields: Sequence[Field]
+    fields: Sequence[QueryColumn]
     reach: Reach = Reach.ALL_ROWS
 
 
-def select(syntax: SourceSql, fields: Sequence[Field], inner: Rendered, conditions: Sequence[str] = ()) -> Query:
+def select(syntax: SourceSql, fields: Sequence[QueryColumn], inner: Rendered, conditions: Sequence[str] = ()) -> Query:
     return Query(_around(inner, [syntax.fetched(field) for field in fields], conditions).sql, fields)
 
 
@@ -46,7 +46,9 @@ def _around(inner: Rendered, columns: Sequence[str], conditions: Sequence[str]) 
 
 
 class TableQueries:
-    def __init__(self, selection: Selection, fields: Sequence[Field]) -> None:
+    """Builds the queries for rows, hashes and sums."""
+
+    def __init__(self, selection: Selection, fields: Sequence[QueryColumn]) -> None:
         """`fields` are the SELECT's columns, and MATCHES after them if the table has a `where`."""
         table = selection.table
         self._selection = selection
@@ -69,13 +71,13 @@ class TableQueries:
         """One query, or one for each chunk of the wanted keys."""
         added = [self._matches] if self._matches else []
         if hashes is not Hashes.NONE:
-            added.append(Field.computed(KEY_HASH, self.hash(Hashes.KEYS)))
+            added.append(QueryColumn.computed(KEY_HASH, self.hash(Hashes.KEYS)))
         if hashes is Hashes.ROWS:
-            added.append(Field.computed(ROW_HASH, self.hash(Hashes.ROWS)))
+            added.append(QueryColumn.computed(ROW_HASH, self.hash(Hashes.ROWS)))
         return self.selects([*self.fields, *added], wanted)
 
     def key_hashes(self, wanted: Rows) -> Iterator[Query]:
-        return self.selects([Field.computed(KEY_HASH, self.hash(Hashes.KEYS))], wanted)
+        return self.selects([QueryColumn.computed(KEY_HASH, self.hash(Hashes.KEYS))], wanted)
 
     def sums(self, wanted: Rows, buckets: int, hashes: Hashes) -> Query:
         syntax = self._syntax
@@ -83,10 +85,10 @@ class TableQueries:
         hashed = _around(self._selection.rows(wanted.matching), columns, self._conditions(wanted))
         totals = {"bucket": "bucket", "row_count": syntax.row_count, "hash_sum": syntax.hash_sum("hashed")}
         body = f"select {', '.join(totals.values())}\nfrom ({hashed.body}{syntax.fence}) h\ngroup by bucket"
-        fields = [Field.computed(name, sql) for name, sql in totals.items()]
+        fields = [QueryColumn.computed(name, sql) for name, sql in totals.items()]
         return Query(Rendered(hashed.ctes, body).sql, fields, Reach.TOTALS)
 
-    def selects(self, fields: Sequence[Field], wanted: Rows) -> Iterator[Query]:
+    def selects(self, fields: Sequence[QueryColumn], wanted: Rows) -> Iterator[Query]:
         inner, conditions = self._selection.rows(wanted.matching), self._conditions(wanted)
         keys = wanted.keys if self.can_filter_keys else None
         reach = Reach.FEW_ROWS if keys or wanted.buckets or wanted.stamped_since else Reach.ALL_ROWS
@@ -140,9 +142,9 @@ class TableQueries:
                 yield [*absent, syntax.among(columns, chunk)] if columns else absent
 
 
-def matches_field(sql: str) -> Field:
-    return Field.computed(MATCHES, sql, SMALLINT)
+def matches_field(sql: str) -> QueryColumn:
+    return QueryColumn.computed(MATCHES, sql, SMALLINT)
 
 
-def _has_years(field: Field) -> bool:
+def _has_years(field: QueryColumn) -> bool:
     return field.type.is_dated or field.type.family == "number"

@@ -22,7 +22,7 @@ from marq_assets.sources.base import (
     SourceError,
 )
 from marq_assets.sources.conform import conform
-from marq_assets.sources.sql.columns import Field, SourceColumn
+from marq_assets.sources.sql.columns import QueryColumn, SourceColumn
 from marq_assets.sources.sql.queries import ALIAS, Query, TableQueries, matches_field, select
 from marq_assets.sources.sql.selection import Selection
 from marq_assets.sources.sql.session import Batches, Session
@@ -127,14 +127,16 @@ class SqlReader(Reader):
     def _reference(self, column: SourceColumn) -> str:
         return f"{ALIAS}.{self._session.syntax.dialect.quote(column.name)}"
 
-    def _field(self, name: str, column: SourceColumn) -> Field:
+    def _field(self, name: str, column: SourceColumn) -> QueryColumn:
         if column.type is None:
             raise SourceError(
                 f"the column `{name}` is of type {column.native}, which marq cannot stage. "
                 f"Cast it to text in {self._table.file}, or leave it out."
             )
         stored = self._table.header.types.get(name, column.type)
-        return Field(name, self._reference(column), column.native, column.type, stored, column.loose, column.finer)
+        return QueryColumn(
+            name, self._reference(column), column.native, column.type, stored, column.loose, column.finer
+        )
 
     def _typed(self, batch: pl.DataFrame) -> pl.DataFrame:
         added = (

@@ -22,6 +22,8 @@ _ROW_BY_ROW = {"expressions", "from_", "joins", "where", "with_", "order"}
 
 @dataclass(frozen=True)
 class Selection:
+    """A table's SELECT, for one source."""
+
     table: StagedTable
     syntax: SourceSql
     schema: str | None

@@ -12,7 +12,7 @@ from sqlalchemy import URL
 from marq_assets.analysis.rendering.dialect import Rendered
 from marq_assets.project.settings import SourceSettings
 from marq_assets.sources.base import SourceError
-from marq_assets.sources.sql.columns import Field, SourceColumn
+from marq_assets.sources.sql.columns import QueryColumn, SourceColumn
 from marq_assets.sources.sql.queries import Query
 from marq_assets.sources.sql.syntax import SourceSql
 
@@ -21,6 +21,8 @@ Batches = Generator[pl.DataFrame, None, None]
 
 @dataclass(frozen=True)
 class Address:
+    """Where a source is."""
+
     url: URL
     settings: SourceSettings
     folder: Path  # the project's, to which a file's path is relative
@@ -85,6 +87,6 @@ class Session(ABC):
     @abstractmethod
     def indexes(self, schema: str, table: str) -> list[IndexPart]: ...
 
-    def hash_version(self, fields: Sequence[Field]) -> str:
+    def hash_version(self, fields: Sequence[QueryColumn]) -> str:
         """Whatever decides the hashes of these columns, beyond the SQL and the types."""
         return ""

@@ -9,7 +9,7 @@ from sqlglot import exp
 from marq_assets.analysis.rendering.dialect import Dialect
 from marq_assets.project.types import Kind
 from marq_assets.sources.base import HASH_MODULUS, Buckets
-from marq_assets.sources.sql.columns import Field
+from marq_assets.sources.sql.columns import QueryColumn
 
 
 class SourceSql:
@@ -33,15 +33,15 @@ class SourceSql:
         name = self.identifier(written)
         return name.name if name.quoted or not self.fold else self.fold(name.name)
 
-    def fetched(self, field: Field) -> str:
+    def fetched(self, field: QueryColumn) -> str:
         """The value in a form that the driver hands over whole."""
         return field.sql
 
-    def compared(self, field: Field) -> str:
+    def compared(self, field: QueryColumn) -> str:
         """What equals the literal of a key that was read from this column."""
         return field.sql
 
-    def literal(self, value: object, field: Field) -> str:
+    def literal(self, value: object, field: QueryColumn) -> str:
         match value:
             case str():
                 return self.dialect.text(value)
@@ -62,10 +62,10 @@ class SourceSql:
     def binary(self, value: bytes) -> str:
         return f"x'{value.hex()}'"
 
-    def floating(self, value: float, field: Field) -> str:
+    def floating(self, value: float, field: QueryColumn) -> str:
         return f"cast('{value!r}' as {field.native})"
 
-    def moment(self, value: datetime, field: Field) -> str:
+    def moment(self, value: datetime, field: QueryColumn) -> str:
         """For a date column this is the whole day, since a row changed late on a day carries only the day."""
         if field.type.kind is Kind.DATE:
             return f"date '{value.date()}'"
@@ -84,10 +84,10 @@ class SourceSql:
     def hash_sum(self, hashes: str) -> str:
         return f"cast({self.remainder(f'sum({hashes})', HASH_MODULUS)} as bigint)"
 
-    def can_hash(self, field: Field) -> bool:
+    def can_hash(self, field: QueryColumn) -> bool:
         return False
 
-    def hash(self, fields: Sequence[Field]) -> str:
+    def hash(self, fields: Sequence[QueryColumn]) -> str:
         """60 bits, never negative and never NULL."""
         raise NotImplementedError
 

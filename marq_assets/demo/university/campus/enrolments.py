@@ -7,7 +7,7 @@ import polars as pl
 from marq_assets.demo.university.campus import offerings
 from marq_assets.demo.university.campus.offerings import FIRST_CLASS_NBR, GRADUATE, LABORATORY, Term
 from marq_assets.demo.university.campus.tables import CAREER_TERM, CLASS, ENROLMENT
-from marq_assets.demo.university.database import Database
+from marq_assets.demo.university.database import SourceFile
 from marq_assets.demo.university.dice import Dice, days, either
 
 GRADE_POINTS = {"A": 4.0, "A-": 3.7, "B+": 3.3, "B": 3.0, "B-": 2.7, "C+": 2.3, "C": 2.0, "D": 1.0, "F": 0.0}
@@ -18,7 +18,7 @@ _FATES = {"stays": 80, "drops early": 7, "comes back": 2, "drops late": 4, "with
 _CLASSES_TAKEN = 4
 
 
-def write(database: Database, term: Term) -> None:
+def write(database: SourceFile, term: Term) -> None:
     """Applies what has newly happened in the term."""
     world = database.world
     dice = world.dice(f"enrolments {term.strm}", "emplid", "lecture")
@@ -39,7 +39,7 @@ def earned(grade: pl.Expr) -> dict[str, pl.Expr]:
     return {"crse_grade_off": grade, "grade_points": (points * units).round(3), "unt_earned": units * (points > 0)}
 
 
-def _choices(database: Database, term: Term, dice: Dice) -> pl.DataFrame:
+def _choices(database: SourceFile, term: Term, dice: Dice) -> pl.DataFrame:
     this_term = pl.DataFrame({"strm": [term.strm]})
     classes = database.matching(CLASS, this_term).select("class_nbr", "class_stat", "ssr_component", "session_code")
     picks = dice.on("emplid", "choice")

@@ -4,23 +4,23 @@ import polars as pl
 
 from marq_assets.demo.university.campus import enrolments, offerings, students
 from marq_assets.demo.university.campus.tables import CLASS, ENROLMENT, TERM
-from marq_assets.demo.university.database import Database
+from marq_assets.demo.university.database import SourceFile
 from marq_assets.demo.university.world import DAY
 
 
-def write_history(database: Database) -> None:
+def write_history(database: SourceFile) -> None:
     database.insert_all(offerings.setup(database.world))
     _follow_calendar(database)
 
 
-def play(database: Database) -> None:
+def play(database: SourceFile) -> None:
     _change_old_grades(database)
     if database.world.count("purge", 0, turn=6):
         _purge_drops(database)
     _follow_calendar(database)
 
 
-def _follow_calendar(database: Database) -> None:
+def _follow_calendar(database: SourceFile) -> None:
     world = database.world
     database.insert(TERM, offerings.term_rows(world).filter(pl.col("term_begin_dt") >= world.news_from))
     students.admit(database)
@@ -36,7 +36,7 @@ def _follow_calendar(database: Database) -> None:
         enrolments.write(database, term)
 
 
-def _change_old_grades(database: Database) -> None:
+def _change_old_grades(database: SourceFile) -> None:
     """Each is raised. Half are changed by a batch program, which leaves the stamp alone."""
     world = database.world
     count = 1 + world.count("grades", database.size(ENROLMENT) / 700)
@@ -48,7 +48,7 @@ def _change_old_grades(database: Database) -> None:
     database.tell(ENROLMENT, "old grades changed", changed)
 
 
-def _purge_drops(database: Database) -> None:
+def _purge_drops(database: SourceFile) -> None:
     purged = database.value(
         """delete from ps_stdnt_enrl where stdnt_enrl_status = 'D' and strm = (
             select min(strm) from ps_stdnt_enrl join ps_term_tbl using (institution, acad_career, strm)

@@ -7,7 +7,7 @@ import polars as pl
 from marq_assets.demo.university import people
 from marq_assets.demo.university.campus import offerings, tables
 from marq_assets.demo.university.campus.offerings import GRADUATE, INSTITUTION, SUBJECTS, UNDERGRADUATE, Term
-from marq_assets.demo.university.database import Database
+from marq_assets.demo.university.database import SourceFile
 from marq_assets.demo.university.dice import Dice, days, either, padded
 from marq_assets.demo.university.hcm.entities import entities
 from marq_assets.demo.university.hcm.spells import arrivals
@@ -20,7 +20,7 @@ _STATUS_AFTER = {"MATR": "AC", "PRGC": "AC", "RLOA": "AC", "LEAV": "LA", "DISC":
 _YEAR, _GRADUATE = pl.col("year"), pl.col("acad_career") == GRADUATE
 
 
-def admit(database: Database) -> None:
+def admit(database: SourceFile) -> None:
     """Writes the people and programme rows that are newly entered."""
     world = database.world
     dice = world.dice("students", "student")
@@ -44,7 +44,7 @@ def admit(database: Database) -> None:
     database.insert(tables.PLAN, _plans(news, dice))
 
 
-def activate(database: Database, term: Term) -> None:
+def activate(database: SourceFile, term: Term) -> None:
     """Lets those enrol whose programme is active when the term begins. Few stay for the summer."""
     dice = database.world.dice(f"terms {term.strm}", "emplid")
     active = database.frame(

@@ -3,7 +3,7 @@
 import polars as pl
 
 from marq_assets.demo.university import people
-from marq_assets.demo.university.database import Database
+from marq_assets.demo.university.database import SourceFile
 from marq_assets.demo.university.dice import days, either, padded
 from marq_assets.demo.university.hcm import records
 from marq_assets.demo.university.hcm.actions import ACTIVE_STATUSES, CLERKS, STATUS_AFTER, WAYS_TO_LEAVE
@@ -24,7 +24,7 @@ _ENDS = ("termination_dt", "last_date_worked", "asgn_end_dt")
 _EFFDT = pl.col("effdt")
 
 
-def play(database: Database, entity: Entity) -> None:
+def play(database: SourceFile, entity: Entity) -> None:
     world = database.world
     recent = f"{_STAFF} and empl_rcd = 0 and year(effdt) >= {world.day.year - 2}"
     active = f"{LATEST} and hr_status = 'A'"
@@ -66,7 +66,9 @@ def _raised(rows: pl.DataFrame, factor: float) -> pl.DataFrame:
     return rows.with_columns((pl.col("hourly_rt") * factor).round(2))
 
 
-def _enter(database: Database, rows: pl.DataFrame, event: str | pl.Expr, what: str, days_ago: int = 0) -> pl.DataFrame:
+def _enter(
+    database: SourceFile, rows: pl.DataFrame, event: str | pl.Expr, what: str, days_ago: int = 0
+) -> pl.DataFrame:
     world = database.world
     dice = world.todays_dice("entry", *_ASSIGNMENT)
     event = pl.lit(event) if isinstance(event, str) else event
@@ -96,7 +98,7 @@ def _titled(rows: pl.DataFrame, entity: Entity) -> pl.DataFrame:
     return titled.with_columns(pl.col("position_nbr").replace(" ", None))
 
 
-def _hire(database: Database, entity: Entity, templates: pl.DataFrame, event: str, what: str) -> None:
+def _hire(database: SourceFile, entity: Entity, templates: pl.DataFrame, event: str, what: str) -> None:
     world = database.world
     last = database.value(
         "select coalesce(max(try_cast(emplid as bigint)), 0) from (select emplid from ps_person union all "
@@ -121,20 +123,20 @@ def _hire(database: Database, entity: Entity, templates: pl.DataFrame, event: st
     database.insert(POSITION, records.position_rows(hired))
 
 
-def _hire_staff(database: Database, entity: Entity, templates: pl.DataFrame) -> None:
+def _hire_staff(database: SourceFile, entity: Entity, templates: pl.DataFrame) -> None:
     _hire(database, entity, templates, "HIR/NEW", "hires")
 
 
-def _add_contractors(database: Database, entity: Entity, templates: pl.DataFrame) -> None:
+def _add_contractors(database: SourceFile, entity: Entity, templates: pl.DataFrame) -> None:
     unpaid = _texts(per_org="CWR", empl_type="N", reg_temp="T", paygroup=" ", position_nbr=" ")
     _hire(database, entity, templates.with_columns(**unpaid, hourly_rt=0.0), "ADD/ ", "contingent workers added")
 
 
-def _give_raises(database: Database, entity: Entity, rows: pl.DataFrame) -> None:
+def _give_raises(database: SourceFile, entity: Entity, rows: pl.DataFrame) -> None:
     _enter(database, _raised(rows, 1.028), "PAY/MER", "raises")
 
 
-def _leave(database: Database, entity: Entity, leavers: pl.DataFrame) -> None:
+def _leave(database: SourceFile, entity: Entity, leavers: pl.DataFrame) -> None:
     """Whoever leaves, leaves all their jobs."""
     way = database.world.todays_dice("leaving", "emplid").weighted("way", WAYS_TO_LEAVE)
     jobs = (
@@ -147,17 +149,17 @@ def _leave(database: Database, entity: Entity, leavers: pl.DataFrame) -> None:
     _enter(database, ended, pl.when(per_org="EMP").then(way).otherwise(pl.lit("COM/END")), "terminations")
 
 
-def _replace_managers(database: Database, entity: Entity, managers: pl.DataFrame) -> None:
+def _replace_managers(database: SourceFile, entity: Entity, managers: pl.DataFrame) -> None:
     """The position changes hands, and those who report to it get no row."""
     _leave(database, entity, managers)
     _hire(database, entity, managers, "HIR/REP", "managers replaced")
 
 
-def _rehire(database: Database, entity: Entity, rows: pl.DataFrame) -> None:
+def _rehire(database: SourceFile, entity: Entity, rows: pl.DataFrame) -> None:
     _enter(database, _begun(rows), "REH/REH", "rehires")
 
 
-def _add_job(database: Database, entity: Entity, rows: pl.DataFrame) -> None:
+def _add_job(database: SourceFile, entity: Entity, rows: pl.DataFrame) -> None:
     additional = _begun(rows).with_columns(
         **_texts(job_indicator="S", full_part_time="P", position_nbr=" "),
         empl_rcd=pl.col("empl_rcd") + 1,
@@ -170,7 +172,7 @@ def _add_job(database: Database, entity: Entity, rows: pl.DataFrame) -> None:
     database.insert_all(records.assignment_rows(added, database.world.dice(entity.company, "emplid")))
 
 
-def _transfer(database: Database, entity: Entity, rows: pl.DataFrame) -> None:
+def _transfer(database: SourceFile, entity: Entity, rows: pl.DataFrame) -> None:
     """Each comes with a raise, as a second row of the same day."""
     places = database.sample(JOB, "new colleagues", rows.height, _AT_WORK).reverse().select(PLACE)
     moved = rows.with_columns(places.get_columns()).with_columns(dept_entry_dt=_EFFDT)
@@ -179,7 +181,7 @@ def _transfer(database: Database, entity: Entity, rows: pl.DataFrame) -> None:
     database.insert(POSITION, records.position_rows(_titled(moved, entity)))
 
 
-def _promote(database: Database, entity: Entity, rows: pl.DataFrame) -> None:
+def _promote(database: SourceFile, entity: Entity, rows: pl.DataFrame) -> None:
     level = (pl.col("grade").cast(pl.Int64) + 1).clip(upper_bound=LEVELS)
     higher = _raised(rows, 1.16).with_columns(
         jobcode=pl.col("jobcode").str.head(3) + padded(level, 3), grade=padded(level, 2), job_entry_dt=_EFFDT
@@ -187,13 +189,13 @@ def _promote(database: Database, entity: Entity, rows: pl.DataFrame) -> None:
     database.insert(POSITION, records.position_rows(_titled(_enter(database, higher, "PRO/NCP", "promotions"), entity)))
 
 
-def _take_leave(database: Database, entity: Entity, rows: pl.DataFrame) -> None:
+def _take_leave(database: SourceFile, entity: Entity, rows: pl.DataFrame) -> None:
     dice = database.world.todays_dice("leave", "emplid")
     away = _enter(database, rows, dice.pick("kind", ["LOA/FML", "PLA/PAR"]), "leaves of absence")
     _enter(database, _following(away, _EFFDT + days(dice.between("away", 30, 120))), "RFL/RFL", "returns planned")
 
 
-def _enter_late(database: Database, count: int) -> None:
+def _enter_late(database: SourceFile, count: int) -> None:
     """The day after a row of any year. They were saved days before they were committed."""
     room = f"""effdt < ? and hr_status = 'A' and t.rowid in (
             select rowid from ps_job

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import polars as pl
 
-from marq_assets.demo.university.database import Database
+from marq_assets.demo.university.database import SourceFile
 from marq_assets.demo.university.hcm.careers import LATEST, PLACE, SAME_ASSIGNMENT
 from marq_assets.demo.university.hcm.entities import MANAGER_POSITIONS
 from marq_assets.demo.university.hcm.jobs import with_rates
@@ -15,7 +15,7 @@ _MINOR = """action in ('PAY', 'DTA')
     and t.rowid not in (select arg_min(rowid, (effdt, effseq)) from ps_job group by emplid, empl_rcd)"""
 
 
-def play(database: Database) -> None:
+def play(database: SourceFile) -> None:
     """Deletes come first, so that no correction is lost with its row."""
     rows = database.size(JOB)
     _delete(database, rows)
@@ -24,11 +24,11 @@ def play(database: Database) -> None:
     _amend_setup(database)
 
 
-def _on_turn(database: Database, turn: int) -> int:
+def _on_turn(database: SourceFile, turn: int) -> int:
     return database.world.count("rota", 0, turn)
 
 
-def _delete(database: Database, rows: int) -> None:
+def _delete(database: SourceFile, rows: int) -> None:
     world = database.world
     still_employed = f"exists (from ps_job n where {SAME_ASSIGNMENT})"
     missed = database.sample(JOB_BACKUP, "put back", _on_turn(database, 4), still_employed)
@@ -52,7 +52,7 @@ def _delete(database: Database, rows: int) -> None:
     database.tell(JOB, "deleted job rows put back", database.insert(JOB, missed))
 
 
-def _move_across_new_year(database: Database) -> None:
+def _move_across_new_year(database: SourceFile) -> None:
     movable = f"""{_MINOR} and month(effdt) <= 3 and effdt < ? and not exists (
         from ps_job n where {SAME_ASSIGNMENT} and n.effdt between make_date(year(t.effdt) - 1, 12, 31) and t.effdt
         and (n.effdt <> t.effdt or n.effseq <> t.effseq))"""
@@ -62,7 +62,7 @@ def _move_across_new_year(database: Database) -> None:
     database.tell(JOB, "job rows moved into the year before", database.insert(JOB, moved))
 
 
-def _correct(database: Database, rows: int) -> None:
+def _correct(database: SourceFile, rows: int) -> None:
     world = database.world
     rates = {column: pl.col(column) for column in ("hourly_rt", "annual_rt", "comprate")}
 
@@ -85,7 +85,7 @@ def _correct(database: Database, rows: int) -> None:
     database.tell(JOB, "departments corrected without a stamp", moved)
 
 
-def _amend_setup(database: Database) -> None:
+def _amend_setup(database: SourceFile) -> None:
     world = database.world
     instance = database.sample(INSTANCE, "hire date", _on_turn(database, 2), "orig_hire_dt is not null")
     earlier = database.update(INSTANCE, instance, orig_hire_dt=pl.col("orig_hire_dt") - timedelta(days=30))

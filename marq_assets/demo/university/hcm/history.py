@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from marq_assets.demo.university.database import Database
+from marq_assets.demo.university.database import SourceFile
 from marq_assets.demo.university.hcm import records, tables
 from marq_assets.demo.university.hcm.entities import Entity
 from marq_assets.demo.university.hcm.events import events
@@ -15,7 +15,7 @@ from marq_assets.demo.university.world import World
 PEOPLE_AT_ONCE = 10_000
 
 
-def write(database: Database, entity: Entity, world: World) -> None:
+def write(database: SourceFile, entity: Entity, world: World) -> None:
     database.insert_all(setup(entity, world))
     dice = world.dice(entity.company, "emplid")
     everyone = range(1, entity.people + 1)

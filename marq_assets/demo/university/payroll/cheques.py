@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from marq_assets.demo.university.database import Database
+from marq_assets.demo.university.database import SourceFile
 from marq_assets.demo.university.payroll.tables import CHEQUE, EARNINGS, OTHER_EARNINGS
 
 LINES_A_PAGE = 20
@@ -15,12 +15,12 @@ def on_page(place: pl.Expr) -> dict[str, pl.Expr]:
     return {"page_num": place // LINES_A_PAGE + 1, "line_num": place % LINES_A_PAGE + 1}
 
 
-def next_numbers(database: Database) -> pl.Expr:
+def next_numbers(database: SourceFile) -> pl.Expr:
     last = database.value("select coalesce(max(paycheck_nbr), 100000)::bigint from ps_pay_check")
     return pl.int_range(pl.len()) + int(last) + 1
 
 
-def issue(database: Database, earnings: pl.DataFrame, others: pl.DataFrame) -> int:
+def issue(database: SourceFile, earnings: pl.DataFrame, others: pl.DataFrame) -> int:
     """Writes paysheets and their cheques. Earnings rows also carry their cheque's dates, option and any number."""
     extras = others.filter(add_gross="Y").group_by(CHEQUE.key).agg(pl.sum("oth_earns"))
     carried = ["emplid", "empl_rcd", "deptid", "business_unit", "check_dt", "update_dt", "paycheck_option"]

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from marq_assets.demo.university.database import Database
+from marq_assets.demo.university.database import SourceFile
 from marq_assets.demo.university.dice import days, either, nth
 from marq_assets.demo.university.payroll import cheques
 from marq_assets.demo.university.payroll.tables import CHEQUE, EARNINGS, LINE, OTHER_EARNINGS, RUN
@@ -30,7 +30,7 @@ _ORIGINAL_BECOMES = {"reversed": "R", "reissued": "R", "adjusted": "A"}
 _ROWS_A_PART = 50
 
 
-def write_history(database: Database) -> None:
+def write_history(database: SourceFile) -> None:
     count = max(len(_MENDS) * 4, int(database.size(CHEQUE) * _SHARE_MENDED))
     delay = database.world.dice("mended", *CHEQUE.key).weighted("after", {4: 40, 15: 30, 50: 15, 380: 15})
     mended = database.sample(CHEQUE, "mended", count, _ORDINARY).with_columns(
@@ -39,7 +39,7 @@ def write_history(database: Database) -> None:
     _issue(database, mended.filter(pl.col("issued") <= database.world.day))
 
 
-def play(database: Database, staff: int) -> None:
+def play(database: SourceFile, staff: int) -> None:
     """Some back pay every night, and now and then a cheque put right: on its turn, one of an earlier year."""
     world = database.world
     recent, old = f"{_ORDINARY} and pay_end_dt > ?::date - 60", f"{_ORDINARY} and year(pay_end_dt) < year(?::date)"
@@ -56,7 +56,7 @@ def play(database: Database, staff: int) -> None:
     _issue(database, mended.unique(CHEQUE.key, keep="last", maintain_order=True))
 
 
-def _leavers(database: Database) -> pl.DataFrame:
+def _leavers(database: SourceFile) -> pl.DataFrame:
     """The last cheques of those whose unused vacation is due."""
     return database.frame(
         f"""select c.*, 'VPO' as kind, j.effdt + {_FINAL_AFTER_DAYS} as issued
@@ -70,7 +70,7 @@ def _leavers(database: Database) -> pl.DataFrame:
     )
 
 
-def _issue(database: Database, mended: pl.DataFrame) -> None:
+def _issue(database: SourceFile, mended: pl.DataFrame) -> None:
     originals = pl.concat(
         (rows.select(*CHEQUE.key, "paycheck_nbr", "kind", "issued") for rows in (mended, _leavers(database))),
         how="vertical_relaxed",
@@ -118,7 +118,7 @@ def _issue(database: Database, mended: pl.DataFrame) -> None:
     database.tell(CHEQUE, "earlier cheques reversed or adjusted", marked)
 
 
-def _placed(database: Database, copies: pl.DataFrame) -> pl.DataFrame:
+def _placed(database: SourceFile, copies: pl.DataFrame) -> pl.DataFrame:
     """Gives each new cheque the next free off-cycle line of the period that ended last."""
     periods = database.frame(
         f"""select company, paygroup, pay_end_dt as new_pay_end_dt,

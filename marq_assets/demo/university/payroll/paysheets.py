@@ -4,7 +4,7 @@ from datetime import date
 
 import polars as pl
 
-from marq_assets.demo.university.database import Database
+from marq_assets.demo.university.database import SourceFile
 from marq_assets.demo.university.dice import Dice, days, either
 from marq_assets.demo.university.hcm.entities import MONTHLY, SUPPLEMENTAL
 from marq_assets.demo.university.payroll import cheques
@@ -14,7 +14,7 @@ from marq_assets.demo.university.payroll.tables import EARNINGS, LINE, RUN
 _HOURLY, _RATE = pl.col("empl_type") == "H", pl.col("hourly_rt")
 
 
-def paid_jobs(database: Database, since: date) -> pl.DataFrame:
+def paid_jobs(database: SourceFile, since: date) -> pl.DataFrame:
     """The job rows that earn pay on or after a date, each with its `last_day`."""
     return database.frame(
         """select emplid, empl_rcd, effdt, paygroup, empl_type, std_hours, hourly_rt, annual_rt, deptid, jobcode,
@@ -26,7 +26,7 @@ def paid_jobs(database: Database, since: date) -> pl.DataFrame:
     )
 
 
-def calculate(database: Database, jobs: pl.DataFrame, periods: pl.DataFrame, *, backwards: bool = False) -> int:
+def calculate(database: SourceFile, jobs: pl.DataFrame, periods: pl.DataFrame, *, backwards: bool = False) -> int:
     """Pays `jobs` for these calendar rows. Sorted `backwards`, a run gives the same keys to other people."""
     dice = database.world.dice(f"{database.source} pay", "emplid", "empl_rcd", "earns_begin_dt")
     regular = (

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from marq_assets.demo.university.database import Database
+from marq_assets.demo.university.database import SourceFile
 from marq_assets.demo.university.dice import either
 from marq_assets.demo.university.hcm.entities import Entity
 from marq_assets.demo.university.payroll import cheques, off_cycle, paysheets, setup
@@ -14,7 +14,7 @@ _CALCULATED, _THROWN_AWAY, _CONFIRMED = 4, 3, 1
 _PERSON_MONTHS_AT_ONCE = 150_000
 
 
-def write_history(database: Database, entity: Entity) -> None:
+def write_history(database: SourceFile, entity: Entity) -> None:
     world = database.world
     due_in = (pl.col("check_dt") - world.day).dt.total_days()
     calendar = setup.calendar(entity, world).with_columns(pay_confirm_run=either(due_in <= _CONFIRMED, "Y", "N"))
@@ -27,7 +27,7 @@ def write_history(database: Database, entity: Entity) -> None:
     off_cycle.write_history(database)
 
 
-def play(database: Database, entity: Entity) -> None:
+def play(database: SourceFile, entity: Entity) -> None:
     world = database.world
     database.insert(CALENDAR, setup.calendar(entity, world).filter(pl.col("pay_end_dt") > world.day + 365 * DAY))
     open_runs = database.frame(
@@ -50,14 +50,14 @@ def play(database: Database, entity: Entity) -> None:
     off_cycle.play(database, entity.people)
 
 
-def _throw_away(database: Database, runs: pl.DataFrame) -> None:
+def _throw_away(database: SourceFile, runs: pl.DataFrame) -> None:
     sheets = runs.select(*RUN, off_cycle=pl.lit("N"))
     database.delete(OTHER_EARNINGS, sheets, on=sheets.columns)
     database.delete(EARNINGS, sheets, on=sheets.columns)
     database.tell(CHEQUE, "unconfirmed cheques deleted", database.delete(CHEQUE, sheets, on=sheets.columns))
 
 
-def _confirm(database: Database) -> None:
+def _confirm(database: SourceFile) -> None:
     ready = f"""(off_cycle = 'Y' or ({", ".join(RUN)}) in
         (select ({", ".join(RUN)}) from ps_pay_calendar where pay_confirm_run = 'Y'))"""
     key = ", ".join(CHEQUE.key)
