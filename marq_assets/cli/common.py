@@ -65,3 +65,7 @@ def for_a_shell(folder: Path) -> str:
 def examples(*lines: str) -> str:
     """A command's `epilog`. The backspace keeps the lines from being wrapped."""
     return "\n".join(["\b", "Examples:", *(f"  {line}" for line in lines)])
+
+
+def listed_names(lists: list[str] | None) -> list[str]:
+    return [name.strip().lower() for text in lists or () for name in text.split(",") if name.strip()]

@@ -10,7 +10,21 @@ from typing import Annotated
 
 import typer
 
-from marq_assets.cli import adopting, demo, dictionary, onboarding, proving, reading, running
+from marq_assets.cli import (
+    adopting,
+    demo,
+    dictionary,
+    doctor,
+    environments,
+    importing,
+    onboarding,
+    planning,
+    privacy,
+    proving,
+    reading,
+    repairing,
+    running,
+)
 from marq_assets.cli.common import ProjectOption, VerboseOption, examples
 from marq_assets.cli.output import complain, say, show_log
 from marq_assets.project.errors import MarqError
@@ -33,6 +47,12 @@ app.add_typer(adopting.commands)
 app.add_typer(reading.commands)
 app.add_typer(proving.commands)
 app.add_typer(dictionary.commands)
+app.add_typer(doctor.commands)
+app.add_typer(importing.commands)
+app.add_typer(planning.commands)
+app.add_typer(environments.commands)
+app.add_typer(repairing.commands)
+app.add_typer(privacy.commands)
 
 
 def _show_version(wanted: bool) -> None:

@@ -1,4 +1,4 @@
-"""The way in: init, doctor, add and import-ssis."""
+"""The way in: init and add."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -6,15 +6,13 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from marq_assets.cli.common import JsonOption, ProjectOption, examples, for_a_shell
-from marq_assets.cli.output import counted, print_json, say, warn
+from marq_assets.cli.output import counted, print_json, say
 
 if TYPE_CHECKING:
     from marq_assets.onboarding.draft import Outcome
-    from marq_assets.onboarding.ssis.importer import PackageReport
     from marq_assets.project.project import Project
 
 commands = typer.Typer()
-_COLORS = {"ok": None, "warning": "yellow", "problem": "red"}
 
 
 @commands.command(epilog=examples("marq init warehouse", "marq init . --empty"))
@@ -37,33 +35,6 @@ def init(
     say("  marq run")
     if not empty:
         say("  marq ui")
-
-
-@commands.command(epilog=examples("marq doctor", "marq doctor ps.ps_job ps.ps_names", "marq doctor --quick --json"))
-def doctor(
-    tables: Annotated[list[str] | None, typer.Argument(metavar="TABLE...", help="Only these. Default: all.")] = None,
-    quick: Annotated[bool, typer.Option("--quick", help="Do not test keys, which scans each table.")] = False,
-    as_json: JsonOption = False,
-    project: ProjectOption = None,
-) -> None:
-    """Test connections, privileges, columns, keys and drift.
-
-    Says how to mend each finding, and changes nothing. Exits 1 if a run would fail; warnings leave it at 0.
-    """
-    from marq_assets.onboarding.doctor import examine
-    from marq_assets.project.loader import project_root
-
-    findings = []
-    for finding in examine(project_root(project), tables or (), count_keys=not quick):
-        findings.append(finding)
-        if not as_json:
-            say(f"{finding.level:<8} {finding.subject}: {finding.message}", _COLORS[finding.level])
-    levels = [finding.level for finding in findings]
-    if as_json:
-        print_json(findings)
-    else:
-        say(f"\n{counted(levels.count('problem'), 'problem')}, {counted(levels.count('warning'), 'warning')}.")
-    raise typer.Exit(1 if "problem" in levels else 0)
 
 
 @commands.command(
@@ -95,59 +66,18 @@ def add(
     from marq_assets.onboarding.add import Adder
 
     outcomes = []
-    for outcome in Adder(_settings_alone(project), source, system, key.split(",") if key else ()).run(tables, schema):
+    for outcome in Adder(settings_alone(project), source, system, key.split(",") if key else ()).run(tables, schema):
         outcomes.append(outcome)
         if not as_json:
-            _show_outcome(outcome)
+            show_outcome(outcome)
     if as_json:
         print_json(outcomes)
     else:
-        _sum_up(outcomes)
+        sum_up(outcomes)
     raise typer.Exit(1 if any(outcome.error for outcome in outcomes) else 0)
 
 
-@commands.command(
-    "import-ssis",
-    epilog=examples(
-        "marq import-ssis DS-PeopleSoft.ispac --source hcm",
-        "marq import-ssis packages/ merge_procedures.sql --source hcm",
-    ),
-)
-def import_ssis(
-    paths: Annotated[
-        list[Path],
-        typer.Argument(metavar="PATH...", help=".dtsx files, .ispac archives, folders, and merge procedures' .sql."),
-    ],
-    source: Annotated[str, typer.Option(metavar="SYSTEM", help="The system that the packages read, such as hcm.")],
-    as_json: JsonOption = False,
-    project: ProjectOption = None,
-) -> None:
-    """Write staged tables' files from SSIS packages.
-
-    Lists for each package what is not carried over. No file is overwritten, and no password is copied.
-    A package may have 32 MB, and an archive 1,024 MB unpacked. Exits 1 if a package cannot be read at all.
-    """
-    from marq_assets.onboarding.ssis.importer import Importer
-
-    importer = Importer(_settings_alone(project), source)
-    reports = []
-    for report in importer.run(paths):
-        reports.append(report)
-        if not as_json:
-            _show_package(report)
-    if importer.origin.warning:
-        warn(importer.origin.warning)
-    unread = sum(bool(report.error) for report in reports)
-    if as_json:
-        print_json(reports)
-    else:
-        partly = sum(bool(report.not_carried_over) for report in reports)
-        say(f"\n{counted(len(reports), 'package')}: {partly} with parts not carried over, {unread} not read.")
-        _sum_up([outcome for report in reports for outcome in report.tables])
-    raise typer.Exit(1 if unread else 0)
-
-
-def _settings_alone(folder: Path | None) -> "Project":
+def settings_alone(folder: Path | None) -> "Project":
     """The project without its tables, some of which may still be waiting for a key."""
     from marq_assets.project.loader import project_root
     from marq_assets.project.project import Project
@@ -157,21 +87,7 @@ def _settings_alone(folder: Path | None) -> "Project":
     return Project(root, read_settings(root), tables={}, waits_for={}, unserved={})
 
 
-def _show_package(report: "PackageReport") -> None:
-    say(report.package, bold=True)
-    for outcome in report.tables:
-        _show_outcome(outcome, "  ")
-    if report.replaced:
-        say(f"  Done by marq's own load: {'; '.join(report.replaced)}")
-    for part in report.not_carried_over:
-        say(f"  Not carried over: {part}", "yellow")
-    if report.error:
-        say(f"  Not read: {report.error}", "red")
-    elif not report.tables:
-        say("  No table was imported from it.", "yellow")
-
-
-def _show_outcome(outcome: "Outcome", indent: str = "") -> None:
+def show_outcome(outcome: "Outcome", indent: str = "") -> None:
     if outcome.error:
         say(f"{indent}Could not write {outcome.file}: {outcome.error}", "red")
     elif not outcome.written:
@@ -184,7 +100,7 @@ def _show_outcome(outcome: "Outcome", indent: str = "") -> None:
         say(f"{indent}  {note}")
 
 
-def _sum_up(outcomes: "list[Outcome]") -> None:
+def sum_up(outcomes: "list[Outcome]") -> None:
     say(f"{counted(sum(outcome.written for outcome in outcomes), 'file')} written.")
     if keyless := [outcome.file for outcome in outcomes if outcome.needs_key]:
         say("The project will not load until you fill in `key` in:", "yellow")

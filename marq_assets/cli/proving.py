@@ -1,20 +1,26 @@
 """Proving the numbers: verify, diff, freeze, forget and report."""
 
 from collections.abc import Mapping
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from marq_assets.cli.common import JsonOption, ProjectOption, examples, open_engine, open_project, parse_time
-from marq_assets.cli.output import complain, counted, print_json, print_table, say, warn
+from marq_assets.cli.common import (
+    JsonOption,
+    ProjectOption,
+    examples,
+    listed_names,
+    open_engine,
+    open_project,
+    parse_time,
+)
+from marq_assets.cli.output import counted, print_json, print_table, say
 from marq_assets.cli.reading import TIME_HELP, reading_warehouse, shown, shown_key
 from marq_assets.project.errors import ProjectError
 
 if TYPE_CHECKING:
     from marq_assets.audit.comparison import Comparison
-    from marq_assets.privacy.forget import Erasure
 
 commands = typer.Typer()
 SelectOption = Annotated[
@@ -98,7 +104,7 @@ def diff(
     from marq_assets.audit import diff as comparing
 
     with reading_warehouse(project) as warehouse:
-        result = comparing.diff(warehouse, first, second, _names(key), _names(ignore), limit)
+        result = comparing.diff(warehouse, first, second, listed_names(key), listed_names(ignore), limit)
     found = result.comparison
     if as_json:
         print_json({"same": result.is_same, **vars(result)})
@@ -120,10 +126,6 @@ def diff(
     say()
     _print_differences(found, sides, "{expected} -> {found}")
     raise typer.Exit(1)
-
-
-def _names(lists: list[str] | None) -> list[str]:
-    return [name.strip().lower() for text in lists or () for name in text.split(",") if name.strip()]
 
 
 @commands.command(
@@ -178,66 +180,6 @@ def _list_freezes(project: Path | None, as_json: bool) -> None:
         print_json([dict(zip(headings, row, strict=True)) for row in rows])
     else:
         print_table(headings, rows) if rows else say("There are no freezes.")
-
-
-@commands.command(
-    epilog=examples(
-        "marq forget --column emplid 100245                            show what would go",
-        "marq forget --column emplid 100245 --also supervisor_id --yes",
-    )
-)
-def forget(
-    value: Annotated[str, typer.Argument(metavar="VALUE", help="Matched exactly.")],
-    column: Annotated[str, typer.Option(metavar="COL", help="The column that says whose a row is.")],
-    source: Annotated[str | None, typer.Option(metavar="NAME", help="Only this source's person.")] = None,
-    also: Annotated[
-        list[str] | None,
-        typer.Option(metavar="COLS", help="Columns to blank, where others' past rows name the person."),
-    ] = None,
-    yes: Annotated[bool, typer.Option("--yes", help="Erase. There is no undo.")] = False,
-    as_json: JsonOption = False,
-    project: ProjectOption = None,
-) -> None:
-    """Erase one person from everything that marq stores.
-
-    Without --yes it only shows what it would erase.
-    """
-    from marq_assets.privacy import forget as forgetting
-    from marq_assets.privacy.log_mentions import is_quoted
-    from marq_assets.privacy.search import Person
-
-    with open_engine(open_project(project), read_only=not yes) as engine:
-        erasure = forgetting.forget(engine, Person(column, value, source, _names(also)), act=yes)
-    runs = []
-    if engine.project.home.exists():
-        from marq_assets.orchestration.erasure import forget_runs
-
-        runs = forget_runs(engine.project, partial(is_quoted, column.lower(), value), act=yes)
-    print_json(vars(erasure) | {"dagster_runs": runs}) if as_json else _print_erasure(erasure, runs)
-    raise typer.Exit(1 if erasure.errors else 0)
-
-
-def _print_erasure(erasure: "Erasure", runs: list[str]) -> None:
-    if not erasure.erased:
-        say("marq stores no rows of this person.")
-    else:
-        parts = ((found.table, found.column or "whole rows", found.rows) for found in erasure.erased)
-        print_table(["table", "erased" if erasure.done else "to erase", "rows"], parts)
-    if runs:
-        verb = "Deleted" if erasure.done else "To delete"
-        say(f"\n{verb} from Dagster, whose logs quote the value: {counted(len(runs), 'run')}.")
-    if erasure.remains:
-        say("\nThe same value stays in these columns. Live rows follow their source; --also blanks it in past ones.\n")
-        print_table(["table", "column", "rows"], ((found.table, found.column, found.rows) for found in erasure.remains))
-    if erasure.erased and erasure.done:
-        say("\nErased, and recorded in etl.erasures without the value.", "green")
-        say("Backups, copies of exports and the database's free space are not erased: see docs/proving.md.")
-    elif not erasure.done and (erasure.erased or runs):
-        say("\nNothing was changed. Add --yes to erase these.", "yellow")
-    for warning in erasure.warnings:
-        warn(warning)
-    for error in erasure.errors:
-        complain(f"The rows are erased, but this is left for the next run to rebuild. {error}")
 
 
 @commands.command(epilog=examples("marq report", "marq report --out /srv/www/warehouse.html"))

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
-from sqlalchemy import make_url
+from sqlalchemy import URL, make_url
 from sqlalchemy.exc import ArgumentError
 
-from marq_assets.databases import warehouse_database
+from marq_assets.databases import warehouse_database, warehouses
 from marq_assets.databases.source import DatabaseSource
 from marq_assets.project.errors import ProjectError, suggestion
 from marq_assets.project.project import Project
@@ -45,3 +45,10 @@ def open_warehouse(project: Project, *, read_only: bool, on_wait: Callable[[str]
         return database.warehouse(Opening(url, settings, project.root, read_only, on_wait))
     except ImportError as error:
         raise WarehouseError(f"The warehouse's driver cannot be loaded: {error}.") from None
+
+
+def open_in_memory(project: Project) -> Warehouse:
+    """An empty warehouse that speaks the table files' own SQL, and is gone once it is closed."""
+    database = next(database for database in warehouses() if database.is_embedded)
+    url = URL.create(database.schemes[0])
+    return database.warehouse(Opening(url, project.settings.warehouse, project.root, False, None, in_memory=True))

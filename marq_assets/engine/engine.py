@@ -9,6 +9,7 @@ from functools import partial
 from uuid import uuid4
 
 from marq_assets.checks.running import blocking_above, run_checks
+from marq_assets.engine.access import secured
 from marq_assets.engine.connections import open_source, open_warehouse
 from marq_assets.engine.results import TableResult
 from marq_assets.modeling.export import export
@@ -21,10 +22,11 @@ from marq_assets.project.project import Project, utc_now
 from marq_assets.project.tables import Model, Procedure, StagedTable, Table, fingerprint
 from marq_assets.sources.base import Source
 from marq_assets.staging.load import SourceLoad
+from marq_assets.staging.masking import mask_stored, masking
 from marq_assets.staging.stored import StoredTable, read_stored
 from marq_assets.state.runs import REFUSED, Load, Run, RunOptions, log_load
 from marq_assets.state.schema import create_etl_schema, has_etl_schema
-from marq_assets.state.tables import TableState, read_states, stored_states, write_state
+from marq_assets.state.tables import TableState, read_state, read_states, stored_states, write_state
 from marq_assets.warehouse.base import Warehouse
 from marq_assets.warehouse.errors import WarehouseError
 
@@ -40,8 +42,8 @@ class Engine:
     """A project and one connection to its warehouse."""
 
     def __init__(self, project: Project, warehouse: Warehouse, on_wait: Tell, sources: Callable[[str], Source]) -> None:
-        self.project, self.warehouse, self.source = project, warehouse, sources
-        self._on_wait = on_wait
+        self.project, self.warehouse = project, warehouse
+        self._on_wait, self._sources = on_wait, sources
 
     @classmethod
     @contextmanager
@@ -58,6 +60,9 @@ class Engine:
             if not read_only:
                 create_etl_schema(warehouse)
             yield cls(project, warehouse, on_wait or _say_nothing, sources or partial(open_source, project))
+
+    def source(self, name: str) -> Source:
+        return masking(self.project, self._sources(name))
 
     def states(self) -> dict[TableName, TableState]:
         return stored_states(self.warehouse)
@@ -132,6 +137,7 @@ class Engine:
         return TableResult(table.name, [load], error=f"{table.name}: {message}", held_back=True)
 
     def _stage(self, table: StagedTable, run: Run) -> list[Load]:
+        mask_stored(self.project, self.warehouse, table, run)
         serving, found = self.project.sources_of(table), read_stored(self.warehouse, table)
         strays = sorted(found.live.keys() - set(serving))
         if strays and not run.options.allow_deletes:
@@ -152,6 +158,12 @@ class Engine:
             except MarqError as error:
                 stored = None
                 loads.append(self._failed(table, run, name, error, started_at))
+        if (state := read_state(self.warehouse, table.name)) and state.changed_at:
+            with self.warehouse.transaction():
+                after, warnings = secured(self.project, self.warehouse, table, state)
+                if after != state:
+                    write_state(self.warehouse, table.name, after)
+            loads[-1] = replace(loads[-1], warnings=(*loads[-1].warnings, *warnings))
         return loads
 
     def _build(self, table: Table, inputs: Inputs, run: Run) -> Load:
@@ -161,8 +173,10 @@ class Engine:
             if isinstance(table, Model):
                 done = update_model(warehouse, table, inputs, run)
             assert done
-            write_state(warehouse, table.name, replace(done[1], loaded_at=run.time))
-            return log_load(warehouse, run, table.name, done[0], started_at)
+            state, warnings = secured(self.project, warehouse, table, done[1])
+            write_state(warehouse, table.name, replace(state, loaded_at=run.time))
+            load = replace(done[0], warnings=(*done[0].warnings, *warnings))
+            return log_load(warehouse, run, table.name, load, started_at)
 
     def _export(self, model: Model, state: TableState, run: Run) -> None:
         if not (wanted := model.header.export):

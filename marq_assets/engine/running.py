@@ -13,6 +13,7 @@ from typing import TypeVar
 
 from marq_assets.databases import warehouse_database
 from marq_assets.engine.engine import Engine
+from marq_assets.engine.publishing import publish
 from marq_assets.engine.results import TableResult
 from marq_assets.project.names import TableName
 from marq_assets.project.project import Project
@@ -67,8 +68,12 @@ def run_tables(
         first = open_engine()  # the load time is taken once the warehouse's turn is won
         if options.now:
             first.refuse_time(options.now, chosen)
+        results = []
         for result in _in_order(first, open_engine, chosen, first.begin(options, run_id, time), watcher):
+            results.append(result)
             watcher.finished(result)
+            if len(results) == len(chosen):  # before the last is handed over, so that a fault here fails the run
+                publish(first, results)
             yield result
 
 

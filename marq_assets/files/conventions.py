@@ -8,7 +8,7 @@ from itertools import combinations, permutations
 import polars as pl
 
 from marq_assets.files import spellings
-from marq_assets.project.declaration import FileOptions
+from marq_assets.project.file_options import FileOptions
 from marq_assets.project.types import Column, Kind, SqlType
 from marq_assets.sources.base import SourceError
 from marq_assets.sources.conform import conform

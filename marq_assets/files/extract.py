@@ -6,7 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
-from marq_assets.project.declaration import FileOptions
+from marq_assets.project.file_options import FileOptions
 from marq_assets.sources.base import SourceError
 
 LINE = "sys_line"  # Int64: where the row starts, counted as an editor or a spreadsheet shows it

@@ -13,8 +13,8 @@ from marq_assets.files.delimited import DelimitedFile
 from marq_assets.files.extract import Extract
 from marq_assets.files.parquet import ParquetFile
 from marq_assets.files.workbook import Workbook
-from marq_assets.project.declaration import FileOptions
 from marq_assets.project.errors import suggestion
+from marq_assets.project.file_options import FileOptions
 from marq_assets.sources.base import MissingTableError, SourceError, TransientError
 
 _FORMATS: dict[str, type[Extract]] = {

@@ -15,7 +15,7 @@ from marq_assets.files.loading import FileLoader
 from marq_assets.files.scratch import ScratchDatabase, running, storable
 from marq_assets.files.statement import Statement
 from marq_assets.files.typing_plan import TypingPlan
-from marq_assets.project.declaration import FileOptions
+from marq_assets.project.file_options import FileOptions
 from marq_assets.project.names import TableName
 from marq_assets.project.tables import StagedTable
 from marq_assets.project.types import Column, Kind, SqlType

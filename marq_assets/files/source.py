@@ -9,7 +9,7 @@ import polars as pl
 from marq_assets.files.folder import find, open_extract, reading, table_names
 from marq_assets.files.reader import FileReader
 from marq_assets.files.scratch import open_scratch, running, storable
-from marq_assets.project.declaration import FileOptions
+from marq_assets.project.file_options import FileOptions
 from marq_assets.project.settings import SourceSettings
 from marq_assets.project.tables import StagedTable
 from marq_assets.project.types import Column

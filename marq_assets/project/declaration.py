@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from datetime import date, datetime, time
 from decimal import Decimal
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Self, TypeVar
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
 from marq_assets.project.errors import ProjectError, suggestion
 
@@ -48,17 +48,6 @@ class Declaration(BaseModel):
 
     def updated(self, **fields: object) -> Self:
         return self.model_copy(update=fields)
-
-
-class FileOptions(Declaration):
-    """How to read a file where it does not settle that itself. A table's header overrides its source."""
-
-    encoding: str | None = None
-    separator: str | None = None
-    sheet: str | None = None
-    date_order: Literal["dmy", "mdy", "ymd"] | None = None
-    decimal_mark: Literal[".", ","] | None = None
-    earliest_year: int | None = Field(default=None, ge=1000, le=9900)  # the first that two digits can stand for
 
 
 Declared = TypeVar("Declared", bound=Declaration)

@@ -5,13 +5,15 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from marq_assets.project.declaration import Declaration, FileOptions, Name, Names, Variables
+from marq_assets.project.declaration import Declaration, Name, Names, Variables
+from marq_assets.project.file_options import FileOptions
 from marq_assets.project.kinds import TableKind
 from marq_assets.project.types import SqlType
 
 DialectName = Literal["duckdb", "oracle", "tsql", "postgres"]
 Compare = Literal["checksum", "keys", "window", "full"]
-Severity = Literal["error", "warn"]
+Severity = Literal["error", "warn", "reject"]
+Mask = Literal["hash", "last4", "year"]
 
 
 def _shorthand_for(field: str) -> BeforeValidator:
@@ -44,6 +46,14 @@ class Export(Declaration):
         return path
 
 
+class RowAccess(Declaration):
+    """The table that says which rows each login may read."""
+
+    table: Name
+    login: Name
+    on: Names = Field(min_length=1)
+
+
 class Header(Declaration):
     """The fields of every kind."""
 
@@ -51,6 +61,9 @@ class Header(Declaration):
     description: str = ""
     owner: str | None = None
     key: Names = ()
+    keyless: bool = False
+    renamed_from: Name | None = None
+    renamed: dict[Name, Name] = {}  # each column's old name
     year: Name | None = None
     indexes: tuple[Names, ...] = ()
     dialect: DialectName | None = None
@@ -74,8 +87,12 @@ class Header(Declaration):
 
     @model_validator(mode="after")
     def _has_a_key(self) -> Self:
-        if not self.key and self.kind.stores_rows:
-            raise ValueError('`key` is missing. List the columns that identify a row, as in key = ["id"].')
+        may_be_keyless = self.kind.keeps_history or self.kind.is_rebuildable
+        if self.keyless and (self.key or not may_be_keyless):
+            raise ValueError("`keyless` is for a staged table, table or fact that has no `key`.")
+        if not (self.key or self.keyless) and self.kind.stores_rows:
+            cure = " If none do, say keyless = true." * may_be_keyless
+            raise ValueError(f'`key` is missing. List the columns that identify a row, as in key = ["id"].{cure}')
         if len(set(self.key)) < len(self.key):
             raise ValueError("`key` lists a column twice. List each once.")
         return self
@@ -83,7 +100,7 @@ class Header(Declaration):
     def named_columns(self) -> dict[str, tuple[str, ...]]:
         """The SELECT's columns that each setting names."""
         indexed = tuple(column for index in self.indexes for column in index)
-        return {"key": self.key, "year": _present(self.year), "indexes": indexed}
+        return {"key": self.key, "year": _present(self.year), "indexes": indexed, "renamed": tuple(self.renamed)}
 
 
 class StageHeader(Header, FileOptions):
@@ -95,6 +112,10 @@ class StageHeader(Header, FileOptions):
     where: str | None = None
     delete_log: str | None = None
     max_deletes: float = Field(default=0.25, ge=0, le=1)
+    max_updates: float | None = Field(default=None, ge=0, le=1)
+    ignore: Names = ()
+    mask: dict[Name, Mask] = {}
+    row_policy: bool = False  # a policy at the source is known to hide rows
     max_errors: int = Field(default=100, ge=0)
     optional: bool = False
     refresh_days: int | None = Field(default=None, ge=0)
@@ -108,7 +129,12 @@ class StageHeader(Header, FileOptions):
         return self
 
     def named_columns(self) -> dict[str, tuple[str, ...]]:
-        return super().named_columns() | {"changed_at": self.changed_at, "types": tuple(self.types)}
+        return super().named_columns() | {
+            "changed_at": self.changed_at,
+            "types": tuple(self.types),
+            "ignore": self.ignore,
+            "mask": tuple(self.mask),
+        }
 
 
 class ModelHeader(Header):
@@ -116,9 +142,14 @@ class ModelHeader(Header):
 
     slice: Names = ()
     export: Annotated[Export, _shorthand_for("path")] | None = None
+    row_access: RowAccess | None = None
+    storage: Literal["columnstore", "page"] | None = None  # where the warehouse has such a choice
 
     def named_columns(self) -> dict[str, tuple[str, ...]]:
-        return super().named_columns() | {"slice": self.slice}
+        return super().named_columns() | {
+            "slice": self.slice,
+            "row_access": self.row_access.on if self.row_access else (),
+        }
 
 
 class DimensionHeader(ModelHeader):

@@ -10,9 +10,11 @@ from sqlglot.errors import SqlglotError
 
 from marq_assets.project.errors import ProjectError, suggestion
 from marq_assets.project.headers import StageHeader
+from marq_assets.project.macros import read_macros
 from marq_assets.project.names import ETL_SCHEMA, TableName
 from marq_assets.project.project import Project
 from marq_assets.project.queries import name_of, qualified, table_references
+from marq_assets.project.sensitive import refuse_sensitive
 from marq_assets.project.settings import SETTINGS_FILE, Settings, read_settings
 from marq_assets.project.table_file import TableFile
 from marq_assets.project.tables import Model, Table
@@ -42,20 +44,21 @@ def load_project(root: Path) -> Project:
         elif upstream[name] <= tables.keys():
             tables[name] = _with_stars_expanded(files[name].table(upstream[name]), unfinished)
             validate(tables[name], tables)
+            refuse_sensitive(tables[name], settings)
     tables = {name: _with_checks_that_can_run(table, tables, files) for name, table in tables.items()}
     waits_for = _waits_for(tables)
     return Project(root, settings, {name: tables[name] for name in _in_order(waits_for, files)}, waits_for, unserved)
 
 
 def _table_files(root: Path, settings: Settings) -> dict[TableName, TableFile]:
-    files: dict[TableName, TableFile] = {}
+    files, macros = dict[TableName, TableFile](), read_macros(root)
     for path in sorted((root / "sql").rglob("*.[sS][qQ][lL]")):
         parts = path.relative_to(root).parts
         if any(part.startswith(".") for part in parts):
             continue
         if len(parts) != 3:
             raise ProjectError(f"{'/'.join(parts)}: a table's file belongs at sql/<schema>/<table>.sql. Move it.")
-        file = TableFile(path, settings)
+        file = TableFile(path, settings, macros)
         if files.setdefault(file.name, file) is not file:
             raise ProjectError(f"{file.place}: {files[file.name].place} is also {file.name}. Remove one of them.")
     for name in settings.tables:

@@ -7,19 +7,10 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 
 from pydantic import Field, field_validator, model_validator
 
-from marq_assets.project.declaration import (
-    Declaration,
-    FileOptions,
-    Name,
-    Names,
-    Texts,
-    Variables,
-    declare,
-    parse_toml,
-    read_text,
-)
+from marq_assets.project.declaration import Declaration, Name, Names, Texts, Variables, declare, parse_toml, read_text
 from marq_assets.project.environment import EnvironmentVariables
 from marq_assets.project.errors import ProjectError, suggestion
+from marq_assets.project.file_options import FileOptions
 from marq_assets.project.secrets import keep_url_secret
 
 SETTINGS_FILE = "marq.toml"

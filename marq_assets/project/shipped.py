@@ -1,9 +1,14 @@
-"""Where the table files that come with marq are."""
+"""Where the table files, macros and tests that come with marq are."""
 
 from pathlib import Path
 
+SHIPPED_FOLDERS = ("sql", "macros", "tests")
+
+
+def shipped_root() -> Path:
+    package = Path(__file__).parents[1]
+    return package / "shipped" if (package / "shipped").is_dir() else package.parent
+
 
 def shipped_sql() -> Path:
-    package = Path(__file__).parents[1]
-    in_wheel = package / "shipped_sql"
-    return in_wheel if in_wheel.is_dir() else package.parent / "sql"
+    return shipped_root() / "sql"

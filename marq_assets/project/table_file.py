@@ -9,6 +9,7 @@ from sqlglot import exp
 from marq_assets.project.declaration import declare, parse_toml, read_text
 from marq_assets.project.errors import ProjectError, suggestion
 from marq_assets.project.headers import FactHeader, Header, ModelHeader, ProcedureHeader, StageHeader
+from marq_assets.project.macros import Macros, expanded
 from marq_assets.project.names import ETL_SCHEMA, HISTORY_SUFFIX, LANDING_SUFFIX, WORK_SCHEMA, TableName
 from marq_assets.project.queries import (
     DUCKDB,
@@ -29,8 +30,8 @@ LONGEST_NAME = 55  # PostgreSQL keeps 63 bytes, and marq adds suffixes
 class TableFile:
     """A file whose header is valid. Variables are put in later, since a table left out of the graph needs none."""
 
-    def __init__(self, path: Path, settings: Settings) -> None:
-        self.path = path
+    def __init__(self, path: Path, settings: Settings, macros: Macros | None = None) -> None:
+        self.path, self._macros = path, macros or {}
         self.place = f"sql/{path.parent.name}/{path.name}"
         self.name = self._name()
         text = read_text(path, self.place)
@@ -38,10 +39,10 @@ class TableFile:
         if not found:
             raise ProjectError(f'{self.place}: the file must start with a /* */ comment that holds kind = "...".')
         self.header = self._header(parse_toml(found[1], self.place), settings)
-        self._body = text[found.end() :]
         self._lines_above = "\n" * found[0].count("\n")  # so that a parser's line numbers are the file's
         self._variables = {"first_year": settings.first_year, **self.header.vars, **settings.vars}
         self._dialect = self.header.dialect or DUCKDB
+        self._body = self._expanded(self._lines_above + text[found.end() :], self.place)[len(self._lines_above) :]
 
     def upstream(self) -> frozenset[TableName]:
         if isinstance(self.header, ProcedureHeader):
@@ -51,7 +52,12 @@ class TableFile:
         unset = dict.fromkeys(re.findall(r"\$(\w+)", self._body.lower()), 0)
         query = self._query(with_variables(self._body, unset, self.place, self._dialect))
         lookups = self.header.lookups.values() if isinstance(self.header, FactHeader) else ()
-        return frozenset({*map(name_of, table_references(query)), *(TableName.parse(x.dimension) for x in lookups)})
+        access = self.header.row_access if isinstance(self.header, ModelHeader) else None
+        named = [*(lookup.dimension for lookup in lookups), *([access.table] if access else [])]
+        return frozenset(
+            {*map(name_of, table_references(query)), *map(TableName.parse, named)}
+            - ({self.name} if access and access.table == str(self.name) else set())
+        )
 
     def table(self, upstream: frozenset[TableName]) -> Table:
         """The table, with its columns as written: a model's stars are expanded once its upstream is known."""
@@ -94,6 +100,10 @@ class TableFile:
         place = f'{self.place} with [tables."{self.name}"] of {SETTINGS_FILE}' if overrides else self.place
         return declare(KINDS[kind][0], fields, place)
 
+    def _expanded(self, text: str, place: str) -> str:
+        """SQL in an engine's own dialect is sent as written."""
+        return expanded(text, self._macros, place) if self._dialect == DUCKDB and self.header.kind.has_rows else text
+
     def _bound(self, text: str, place: str) -> str:
         return with_variables(text, self._variables, place, self._dialect)
 
@@ -102,7 +112,7 @@ class TableFile:
 
     def _check(self, name: str) -> UserCheck:
         check, place = self.header.checks[name], f"{self.place}, check `{name}`"
-        sql = with_variables(check.sql, self._variables, place)
+        sql = with_variables(expanded(check.sql, self._macros, place), self._variables, place)
         query = parse_query(sql, place)
         reads = frozenset(map(name_of, table_references(query)))
         return UserCheck(name, check.severity, check.description, sql, query, reads)
@@ -112,7 +122,7 @@ class TableFile:
         for setting, parse in (("where", parse_condition), ("delete_log", parse_query)):
             if text := getattr(header, setting):
                 place = f"{self.place}, `{setting}`"
-                clauses[setting] = bound = self._bound(text, place)
+                clauses[setting] = bound = self._bound(self._expanded(text, place), place)
                 parse(bound, place, self._dialect)
         return clauses
 

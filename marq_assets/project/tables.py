@@ -89,6 +89,7 @@ class Table:
     def version(self) -> str:
         """Changes whenever an edit of the file, an override or a variable can change the rows."""
         words = {"description", "owner", "checks", "vars", "indexes", "export", "max_unknown"}
+        words |= {"renamed_from", "renamed", "row_access", "storage", "row_policy", "max_updates"}
         return fingerprint(self.sql.split("\n"), self.header.model_dump_json(exclude=words, exclude_defaults=True))
 
 

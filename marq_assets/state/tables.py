@@ -68,6 +68,11 @@ class TableState:
 
     sources: dict[str, SourceState] = field(default_factory=dict)
 
+    masks: dict[str, str] = field(default_factory=dict)  # by column, those that the stored values have
+    mask_check: str = ""  # tells whether `mask_key` is the one that they were made with
+    granted: tuple[str, ...] = ()  # the readers to whom marq has granted it
+    protection: str = ""  # of the row policy last applied
+
     definition: str = ""  # of a model: its file, and all else but rows that decides its result
     consumed: ByYear[Consumed] = field(default_factory=ByYear)
     run_date: date | None = None

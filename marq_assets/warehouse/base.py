@@ -45,6 +45,7 @@ class Opening:
     folder: Path  # the project's, to which a file's path is relative
     read_only: bool
     on_wait: Callable[[str], None] | None  # told when another run must finish first; with none, that is an error
+    in_memory: bool = False  # of an embedded engine, for trials that store nothing
 
 
 class Warehouse(ABC):

@@ -34,17 +34,19 @@ class DuckDbWarehouse(Warehouse):
 
     def __init__(self, sql: WarehouseSql, opening: Opening) -> None:
         super().__init__(sql, opening)
-        if opening.url.database in (None, "", ":memory:"):
+        if opening.url.database in (None, "", ":memory:") and not opening.in_memory:
             raise ProjectError("marq.toml: the warehouse needs a file, as in duckdb:///warehouse.duckdb.")
         self.path = path = (opening.folder / str(opening.url.database)).resolve()
         self.user = getpass.getuser()
         self.catalogue, self.write, self.access = DuckDbCatalogue(self), DuckDbWriter(self), DuckDbAccess(self)
         settings, on_wait, read_only = opening.settings, opening.on_wait, opening.read_only
         with ExitStack() as stack, self.errors():
-            if not read_only:
+            if not (read_only or opening.in_memory):
                 stack.enter_context(self._turn(on_wait))
             options: dict[str, Any] = {"memory_limit": settings.memory_limit, "autoinstall_known_extensions": False}
-            self.connection = stack.enter_context(duckdb.connect(config={**options, "temp_directory": f"{path}.tmp"}))
+            self.connection = stack.enter_context(
+                duckdb.connect(config={**options, "temp_directory": "" if opening.in_memory else f"{path}.tmp"})
+            )
             self.connection.execute("set TimeZone = 'UTC'; set enable_progress_bar = false")
             self.memory = DuckDbMemory(self, settings.memory_limit)
             patience = stop_after_delay(settings.wait if on_wait else 0)
@@ -53,7 +55,7 @@ class DuckDbWarehouse(Warehouse):
                 with attempt:
                     if on_wait and attempt.retry_state.attempt_number == 2:
                         on_wait(f"Waiting up to {settings.wait:g} s for another program to close {path.name}.")
-                    self._attach(read_only)
+                    self._attach(read_only, opening.in_memory)
             self._resources = stack.pop_all()
 
     def _turn(self, on_wait: Callable[[str], None] | None) -> AbstractContextManager[object]:
@@ -68,9 +70,9 @@ class DuckDbWarehouse(Warehouse):
             on_wait(f"Waiting for another run to finish with {self.path.name}.")
             return lock.acquire()
 
-    def _attach(self, read_only: bool) -> None:
+    def _attach(self, read_only: bool, in_memory: bool) -> None:
         # Before the first load there is no file, and a reader must not make one.
-        absent = read_only and not self.path.exists()
+        absent = in_memory or (read_only and not self.path.exists())
         target = "':memory:'" if absent else self.sql.text(str(self.path))
         mode = " (read_only)" if read_only and not absent else ""
         self.execute(f"attach {target} as {_CATALOG}{mode}; use {_CATALOG}")

@@ -1,0 +1,5 @@
+"""The commands env list and env drop."""
+
+import typer
+
+commands = typer.Typer()

@@ -1,0 +1,5 @@
+"""The commands plan, test and upgrade."""
+
+import typer
+
+commands = typer.Typer()

@@ -1,0 +1,5 @@
+"""The commands undo, rekey, drop and move-warehouse."""
+
+import typer
+
+commands = typer.Typer()

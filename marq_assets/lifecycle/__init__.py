@@ -1,0 +1,1 @@
+"""Changes a project safely: plans, environments, tests, undo, rekey, drop and upgrade."""
