@@ -9,7 +9,7 @@ from jinja2 import Environment, PackageLoader
 from marq_assets.onboarding.new_files import write_new
 from marq_assets.project.errors import ProjectError
 from marq_assets.project.settings import SETTINGS_FILE
-from marq_assets.project.shipped import shipped_sql
+from marq_assets.project.shipped import RECORD_FILE, record_of, shipped_files
 
 _YEARS_OF_HISTORY = 10
 
@@ -30,11 +30,11 @@ def write_project_files(root: Path, *, empty: bool) -> NewProject:
     """Those that are not there yet."""
     templates = Environment(loader=PackageLoader(__package__), keep_trailing_newline=True)
     first_year = date.today().year - _YEARS_OF_HISTORY
-    tables = [] if empty else sorted(shipped_sql().glob("*/*.sql"))
-    files = {f"sql/{path.parent.name}/{path.name}": path.read_text(encoding="utf-8") for path in tables}
+    shipped = {} if empty else shipped_files()
+    files = shipped | {RECORD_FILE: record_of(shipped)}
     # The settings come last, so that an interrupted call can be repeated.
     for name in ("workspace.yaml", ".env.example", ".gitignore", SETTINGS_FILE):
         files[name] = templates.get_template(f"{name}.jinja").render(first_year=first_year)
     kept = [name for name, text in files.items() if not write_new(root / name, text)]
     (root / "sql").mkdir(exist_ok=True)
-    return NewProject(len(tables), kept)
+    return NewProject(sum(name.startswith("sql/") for name in shipped), kept)

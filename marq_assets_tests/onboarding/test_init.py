@@ -14,6 +14,7 @@ def test_with_its_commented_settings_turned_on_a_project_holds_every_shipped_tab
     assert not load_project(tmp_path).settings.sources
     settings.write_text(re.sub(r'(?m)^# (\[.*\]$|(?!url = "(postgres|mssql))\w+ = )', r"\1", settings.read_text()))
     assert len(load_project(tmp_path).tables) == len(list(shipped_sql().glob("*/*.sql")))
+    assert (tmp_path / "macros/peoplesoft.sql").is_file()
     used = set(re.findall(r"\$\{(\w+_PASSWORD)", settings.read_text()))
     assert used == set(re.findall(r"(?m)^(\w+)=", (tmp_path / ".env.example").read_text()))
 
