@@ -8,6 +8,7 @@ from uuid import uuid4
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from marq_assets.audit import figures
+from marq_assets.audit.trends import Trends
 from marq_assets.engine import Engine, RunOptions
 from marq_assets.engine.status import statuses
 from marq_assets.project.errors import ProjectError
@@ -49,7 +50,7 @@ def _page(engine: Engine) -> str:
     environment = Environment(
         loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined, trim_blocks=True
     )
-    environment.filters |= {"number": _number, "scrub": scrub}
+    environment.filters |= {"number": _number, "duration": _duration, "scrub": scrub}
     return environment.get_template("report.html.jinja").render(
         name=project.root.name,
         written_at=utc_now(),
@@ -59,9 +60,14 @@ def _page(engine: Engine) -> str:
         set_aside=engine.warehouse.count(str(ERROR_ROWS), "resolved_at is null") if has_run else 0,
         failures=[(table.table, attempt) for table in tables for attempt in table.failures],
         checks=sorted((check for table in tables for check in table.failing), key=lambda check: not check.blocks),
+        trends=Trends(engine),
         sections=[figures.loads(engine), *figures.areas(engine)] if has_run else [],
     )
 
 
 def _number(value: int | float | Decimal) -> str:
     return format(value, ",f" if isinstance(value, Decimal) else ",")
+
+
+def _duration(seconds: float) -> str:
+    return f"{seconds:.1f} s" if seconds < 90 else f"{seconds / 60:,.1f} min"

@@ -1,23 +1,29 @@
 import re
 import shutil
+from datetime import timedelta
 from html import unescape
 
 import pytest
 
+from marq_assets.audit.charts import Chart
 from marq_assets_tests.postgres_server import skip_unless_ci
 
 pytestmark = pytest.mark.slow_on_postgres
-ODD = "<b>$R&D$</b></svg><script>"
+ODD = "<b>$R&D$</b></svg><script> and a name far too long for the side of a chart, or for one line of a phone"
+
+CLIPPED = """texts => texts.filter(text => {
+    const [own, chart] = [text, text.ownerSVGElement].map(element => element.getBoundingClientRect());
+    return own.left < chart.left || own.right > chart.right || own.top < chart.top || own.bottom > chart.bottom;
+}).map(text => text.textContent)"""
+
+
+def cells(table):
+    return [tuple(map(unescape, re.findall("<td[^>]*>(.*?)</td>", row))) for row in table.split("<tr>")[2:]]
 
 
 def figures(page):
     """The numbers under each chart, by its title."""
-    return {
-        re.search("<h3>(.*?)</h3>", figure)[1]: [
-            tuple(map(unescape, re.findall("<td[^>]*>(.*?)</td>", row))) for row in figure.split("<tr>")[2:]
-        ]
-        for figure in re.findall("<figure.*?</figure>", page, re.DOTALL)
-    }
+    return {re.search("<h3>(.*?)</h3>", x)[1]: cells(x) for x in re.findall("<figure.*?</figure>", page, re.DOTALL)}
 
 
 @pytest.fixture
@@ -87,11 +93,50 @@ def test_the_numbers_are_the_warehouses(page):
     assert (found["Enrolment"], found["Seats taken"]) == ([("Sep 2023", "3")], [("Sep 2023", "26")])
     assert re.search("Failed loads</h2>.*st.month.*ends.*Failing checks</h2>.*odd", text, re.DOTALL)
     assert "<script" not in text
+    assert text.count("too few days of loads") == 2
+
+
+def test_a_chart_says_what_its_picture_hides():
+    top = Chart("Top", "Pay.", "ranked", "department", ["A", "B"], {"pay": [8, -2]}, out_of=34)
+    assert (top.notes, top.bars) == (["Pay.", "Only the top 2 of 34 are shown."], [("A", 8, 1), ("B", -2, 0.25)])
+    monthly = Chart("Cost", "Pay.", "stacked", "month", ["Jan", "Feb"], {"pay": [3e9, 2]}, is_open_ended=True)
+    assert monthly.notes == ["Pay.", "The last month, Feb, may be incomplete."]
+    assert re.search(r">[\d.]+bn<", monthly.svg())
+
+
+def test_the_morning_questions(site, marq):
+    """Eight nights of the log. Each table has the rows that it changed, and the seconds that it took."""
+    nights = {
+        "flood": ([30, 40, 30, 40, 30, 40, 30, 900], [1] * 8),
+        "silent": ([50] * 7 + [0], [1] * 8),
+        "payday": ([0, 500, 0, 0, 0, 0, 0, 520], [1] * 8),
+        "long_ago": ([30, 30, 30, 30, 900, 30, 30, 30], [1] * 8),
+        "slowing": ([5] * 8, [10, 10, 10, 10, 10, 30, 100, 120]),
+        "full_on_friday": ([5] * 8, [10] * 7 + [300]),
+        "quick": ([5] * 8, [0.1] * 5 + [0.5] * 3),
+    }
+    for name in nights:
+        site.model(f"m.{name}", "select 1 as id", key="id")
+    site.run()
+    first = site.value("select max(load_time) from etl.load_log")
+    rows = (
+        f"('m.{name}', 'ok', 'whole', 0, 0, {changed}, 0, '{at}', '{at}', '{at + timedelta(seconds=seconds)}')"
+        for name, figures in nights.items()
+        for night, (changed, seconds) in enumerate(zip(*figures, strict=True), 1)
+        for at in [first + timedelta(days=night)]
+    )
+    columns = "table_name, status, method, rows_read, inserted, updated, deleted, load_time, started_at, finished_at"
+    site.edit(f"insert into etl.load_log ({columns}) values {', '.join(rows)}")
+    assert marq(site, "report").status == 0
+    text, last = (site.root / "report.html").read_text(encoding="utf-8"), f"{first + timedelta(days=8):%Y-%m-%d}"
+    unusual, slower = (cells(re.search(f'id="{part}".*?</div>', text, re.DOTALL)[0]) for part in ("unusual", "slower"))
+    assert unusual == [("m.flood", last, "0", "900", "0", "30"), ("m.silent", last, "0", "0", "0", "50")]
+    assert slower == [("m.slowing", "1.7 min", "10.0 s")]
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("site", ["duckdb"], indirect=True)
-def test_in_a_browser_it_fetches_nothing_and_text_stays_text(page):
+def test_on_a_phone_it_is_whole_and_legible_and_fetches_nothing(page):
     from playwright.sync_api import sync_playwright
 
     chromium = shutil.which("chromium") or skip_unless_ci("Chromium is not installed")
@@ -99,12 +144,17 @@ def test_in_a_browser_it_fetches_nothing_and_text_stays_text(page):
         tab, seen = playwright.chromium.launch(executable_path=chromium).new_page(), []
         tab.on("request", lambda request: seen.append(request.url))
         tab.on("console", lambda message: seen.append(message.text))
-        tab.set_viewport_size({"width": 400, "height": 800})
+        tab.set_viewport_size({"width": 390, "height": 800})
         tab.goto(page.as_uri(), timeout=0)
         assert seen == [page.as_uri()]
-        assert (tab.locator("figure svg").count(), tab.locator("b, script").count()) == (12, 0)
-        assert tab.locator("svg text").all_text_contents().count(ODD) == 2
-        assert tab.evaluate("document.documentElement.scrollWidth") == 400
+        assert (tab.locator("figure svg").count(), tab.locator("b, script").count()) == (9, 0)
+        assert tab.locator(".ranking span").all_text_contents().count(ODD) == 2
+        tab.evaluate("document.querySelectorAll('details').forEach(details => details.open = true)")
+        assert tab.evaluate("document.documentElement.scrollWidth") == 390
+        assert tab.locator(".card").evaluate_all("cards => cards.every(x => x.scrollWidth <= x.clientWidth)")
+        sizes = "texts => texts.map(text => parseFloat(getComputedStyle(text).fontSize) * text.getScreenCTM().a)"
+        assert min(tab.locator("svg text").evaluate_all(sizes)) >= 10
+        assert tab.locator("svg text").evaluate_all(CLIPPED) == []
 
 
 def test_an_empty_warehouse_a_changed_star_and_wrong_paths(embedded, marq):
