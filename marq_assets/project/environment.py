@@ -2,6 +2,7 @@
 
 import os
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote
@@ -9,7 +10,7 @@ from urllib.parse import quote
 from dotenv import dotenv_values
 
 from marq_assets.project.errors import ProjectError
-from marq_assets.project.secrets import keep_url_secret
+from marq_assets.project.secrets import keep_url_secret, keep_value_secret
 
 _REFERENCE = re.compile(r"\$\{(\w+)\}")
 _SIGN_IN = re.compile(r"(?<=://).*(?=@)")
@@ -23,6 +24,16 @@ class EnvironmentVariables:
 
     def expand(self, text: str) -> str:
         return _REFERENCE.sub(lambda reference: self._value(reference[1]), text)
+
+    def expand_secret(self, text: str) -> str:
+        """The values put in are hidden in messages from now on."""
+        self.keep_secrets_of(text)
+        return self.expand(text)
+
+    def keep_secrets_of(self, text: str) -> None:
+        for name in _REFERENCE.findall(text):
+            with suppress(ProjectError):  # one that is not set is reported where it is used
+                keep_value_secret(self._value(name))
 
     def expand_url(self, url: str) -> str:
         """Values in the user and password places are escaped, so a password may hold any character."""

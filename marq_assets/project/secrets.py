@@ -1,5 +1,6 @@
-"""Keeps passwords out of messages: each one that marq reads is remembered, and blanked wherever it turns up."""
+"""Keeps secrets out of messages: each one that marq reads is remembered, and blanked wherever it turns up."""
 
+import json
 import re
 from urllib.parse import quote, unquote
 
@@ -13,6 +14,14 @@ _secrets: set[str] = set()
 
 def keep_secret(secret: str) -> None:
     _secrets.update(form for form in (secret, unquote(secret), quote(secret, safe="")) if form)
+
+
+def keep_value_secret(value: str) -> None:
+    """For a value that goes into SQL, and so comes back escaped, in another case, or a line at a time."""
+    for text in (value, value.upper(), value.lower(), *value.splitlines()):
+        for form in (text, text.replace("'", "''"), text.replace("\\", "\\\\").replace("'", "''")):
+            if form.strip():
+                _secrets.update((form, form.strip(), repr(form)[1:-1], json.dumps(form)[1:-1]))
 
 
 def keep_url_secret(url: str) -> None:

@@ -1,6 +1,8 @@
 """marq.toml."""
 
 import re
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, Literal, Self
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
@@ -15,11 +17,33 @@ from marq_assets.project.secrets import keep_url_secret
 
 SETTINGS_FILE = "marq.toml"
 # These may hold a password, so they keep their ${NAME} until they are used.
-_EXPANDED_ON_USE = {"url", "webhook", "smtp", "storage", "broker", "backend"}
+_EXPANDED_ON_USE = {"url", "webhook", "smtp", "storage", "broker", "backend", "mask_key"}
+
+
+def matches(name: object, patterns: Iterable[str]) -> bool:
+    """In a pattern, * stands for any text."""
+    return any(fnmatchcase(str(name).lower(), pattern) for pattern in patterns)
+
+
+def _refuse_unqualified(patterns: Iterable[str]) -> None:
+    for pattern in patterns:
+        if "." not in pattern and pattern != "*":
+            raise ValueError(f'`{pattern}` names no table. Write "schema.table", or "{pattern}.*" for a whole schema')
+
+
+class PublishSettings(Declaration):
+    path: str = Field(min_length=1)
+    tables: Names = Field(min_length=1)
+
+    @model_validator(mode="after")
+    def _names_tables(self) -> Self:
+        _refuse_unqualified(self.tables)
+        return self
 
 
 class WarehouseSettings(Declaration):
     url: str
+    publish: PublishSettings | None = None
     memory_limit: str = "1GB"  # DuckDB only; larger work spills to disk
     wait: float = Field(default=60, ge=0)  # seconds to wait for another program to close a DuckDB file
 
@@ -77,6 +101,9 @@ class Settings(Declaration):
     year_cutoff: int | None = Field(default=None, ge=1, le=9998)
     keep_logs_days: int = Field(default=90, ge=1)
     fresh_hours: int = Field(default=36, ge=1)
+    mask_key: str | None = Field(default=None, min_length=1, repr=False)
+    sensitive: Names = ()  # patterns of the source columns that may be staged only under a mask
+    grants: dict[Name, Texts] = {}  # readers, by pattern of tables
     warehouse: WarehouseSettings
     sources: dict[str, SourceSettings] = {}
     vars: Variables = {}
@@ -94,6 +121,14 @@ class Settings(Declaration):
             raise ValueError(f"`{name}` is not a time zone.{cure}") from None
         return name
 
+    @field_validator("grants")
+    @classmethod
+    def _name_tables_and_readers(cls, grants: dict[str, tuple[str, ...]]) -> dict[str, tuple[str, ...]]:
+        _refuse_unqualified(grants)
+        if not all(reader.strip() for readers in grants.values() for reader in readers):
+            raise ValueError("a reader's name is blank")
+        return grants
+
     @field_validator("sources")
     @classmethod
     def _name_and_serve(cls, sources: dict[str, SourceSettings]) -> dict[str, SourceSettings]:
@@ -107,6 +142,11 @@ class Settings(Declaration):
             )
         return {name: s if s.serves else s.updated(serves=(name.lower(),)) for name, s in sources.items()}
 
+    def readers_of(self, table: object) -> tuple[str, ...]:
+        """Those to whom [grants] gives a table."""
+        granted = (readers for pattern, readers in self.grants.items() if matches(table, [pattern]))
+        return tuple(sorted(set[str]().union(*granted)))
+
 
 def read_settings(root: Path) -> Settings:
     path = root / SETTINGS_FILE
@@ -116,13 +156,18 @@ def read_settings(root: Path) -> Settings:
     return declare(Settings, _expanded(fields, EnvironmentVariables(root)), SETTINGS_FILE)
 
 
-def _expanded(value: Any, environment: EnvironmentVariables, setting: str = "") -> Any:
+def _expanded(value: Any, environment: EnvironmentVariables, path: tuple[str, ...] = ()) -> Any:
     if isinstance(value, dict):
-        return {name: _expanded(part, environment, name) for name, part in value.items()}
+        return {name: _expanded(part, environment, (*path, name)) for name, part in value.items()}
     if isinstance(value, list):
-        return [_expanded(part, environment, setting) for part in value]
-    if isinstance(value, str) and setting in _EXPANDED_ON_USE:
-        keep_url_secret(value)
-    elif isinstance(value, str):
+        return [_expanded(part, environment, path) for part in value]
+    if not isinstance(value, str):
+        return value
+    if path[-2:-1] == ("vars",):
+        return environment.expand_secret(value)
+    if path[-1] not in _EXPANDED_ON_USE:
         return environment.expand(value)
+    keep_url_secret(value)
+    if path == ("mask_key",):
+        environment.keep_secrets_of(value)
     return value
