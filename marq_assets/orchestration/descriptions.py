@@ -27,8 +27,8 @@ def _spec(project: Project, table: Table, years: dg.PartitionsDefinition) -> dg.
         return dg.AssetSpec(
             description=_description(table),
             owners=[table.header.owner] if table.header.owner else None,
-            kinds={warehouse_database(project).icon, table.kind},
-            tags={"layer": table.kind}
+            kinds={warehouse_database(project).icon, table.kind.value},
+            tags={"layer": table.kind.value}
             | ({"system": re.sub(r"[^A-Za-z0-9_.-]", "_", systems[0])[:63]} if systems else {}),
             metadata=_metadata(project, table),
             freshness_policy=dg.FreshnessPolicy.time_window(timedelta(hours=project.settings.fresh_hours)),
