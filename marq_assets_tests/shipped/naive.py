@@ -215,15 +215,17 @@ def ledger(read):
 def card_holders(read, systems, today):
     dead = {row["emplid"] for row in read("ps_person") if row["dt_of_death"]}
     names = grouped(sorted(read("ps_names"), key=lambda row: row["effdt"]), "emplid", "name_type")
-    holders = set()
+    holders, held = set(), set()
     if "hcm" in systems:
         states = (in_force(rows, today) for rows in grouped(read("ps_job"), "emplid", "empl_rcd").values())
         holders |= {(row["emplid"], "staff") for row in states if is_active(row)}
     if "campus" in systems:
+        held = {(row["emplid"], "student") for row in read("ps_person_sa") if row["ferpa"] == "Y"}
         programs = grouped(read("ps_acad_prog"), "emplid", "acad_career", "stdnt_car_nbr")
         states = (in_force(rows, today) for rows in programs.values())
         holders |= {(row["emplid"], "student") for row in states if row and row["prog_status"] == "AC"}
     for emplid, role in holders:
         name = in_force(names[emplid, "PRI"], today) or next(iter(names[emplid, "PRI"]), {})
         if emplid not in dead:
-            yield {"emplid": emplid, "role": role, "last_name": name.get("last_name")}
+            marked = int((emplid, role) in held)
+            yield {"emplid": emplid, "role": role, "last_name": name.get("last_name"), "ferpa_ind": marked}

@@ -13,7 +13,7 @@ from marq_assets.demo.university import ledger
 from marq_assets.demo.university.campus import tables as campus
 from marq_assets.demo.university.hcm import tables as hcm
 from marq_assets.demo.university.payroll import tables as payroll
-from marq_assets.project.shipped import shipped_sql
+from marq_assets.project.shipped import SHIPPED_FOLDERS, shipped_root
 from marq_assets_tests.harness import Site
 
 FOUNDED = date(2025, 12, 30)  # the second night starts a month and a year
@@ -31,7 +31,8 @@ class Shipped(Site):
     def __init__(self, root, systems, first_year, payroll_start, warehouse="duckdb:///warehouse.duckdb"):
         """`systems` says what each source serves."""
         super().__init__(root, warehouse, first_year=first_year)
-        shutil.copytree(shipped_sql(), root / "sql", dirs_exist_ok=True)
+        for folder in SHIPPED_FOLDERS:
+            shutil.copytree(shipped_root() / folder, root / folder, dirs_exist_ok=True)
         self.payroll_start = payroll_start
         self.settings = f"[vars]\npayroll_start = {payroll_start}\n"
         self.sources = {

@@ -99,6 +99,26 @@ def test_a_feed_follows_the_date_and_carries_no_formula(campus, tmp_path):
     assert feed() == [("'=Ash", "graduate", "2024"), ("Birch", "student", "")]
 
 
+def test_a_ferpa_hold_leaves_the_feed_and_no_feed_is_written_without_the_holds(campus, tmp_path):
+    site, holds = campus[0].copy(tmp_path), "ps.ps_person_sa"
+    tables, sent = site.between(holds, upto="feed.mentoring"), site.root / "feeds/mentoring.csv"
+    assert "ANN" in sent.read_text(encoding="utf-8")
+    site.fill("ps_person_sa", "emplid ferpa \n ANN Y \n BOB N")
+    site.run(*tables)
+    without_ann = sent.read_text(encoding="utf-8")
+    assert "ANN" not in without_ann
+    marked = "select distinct emplid, ferpa_ind from acad.dim_student where student_key <> -1 order by emplid"
+    assert site.rows(marked) == [("ANN", 1), ("BOB", 0)]
+
+    file = site.root / "sql/feed/mentoring.sql"
+    file.write_text(file.read_text(encoding="utf-8").replace("privacy.ferpa is distinct from 'Y' and ", ""))
+    assert "no_ferpa_holds" in site.attempt("feed.mentoring").errors
+    site.source("drop table sysadm.ps_person_sa")
+    night = site.attempt(*tables)
+    assert "ps_person_sa" in night.errors and "feed.mentoring" not in night
+    assert sent.read_text(encoding="utf-8") == without_ann
+
+
 def test_a_ledger_row_finds_its_own_companys_account(ifs):
     site, _ = ifs
     assert_true_to_sources(site)

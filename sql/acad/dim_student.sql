@@ -3,6 +3,7 @@ kind = "dimension"
 description = "One row per version of a person who has a programme, a term or a class."
 key = ["stage_source", "emplid"]
 effective = "effdt"
+overwrite = ["ferpa_ind"]
 slice = ["stage_source", "emplid"]
 */
 with mention as (
@@ -30,6 +31,8 @@ select
     person.country,                                      -- Home country
     person.email_addr,                                   -- Today's e-mail address, on every version
     person.birthdate,                                    -- Date of birth
-    person.dt_of_death                                   -- Date of death
+    person.dt_of_death,                                  -- Date of death
+    case when privacy.ferpa = 'Y' then 1 else 0 end as ferpa_ind  -- 1 on every version while a FERPA hold stands
 from student
 left join dw.person_history as person on person.stage_source = student.stage_source and person.emplid = student.emplid
+left join ps.ps_person_sa as privacy on privacy.stage_source = student.stage_source and privacy.emplid = student.emplid

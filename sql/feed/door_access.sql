@@ -2,7 +2,7 @@
 kind = "table"
 description = """
 One row per living person and role, for a door-access system: staff with an active assignment, and students with an
-active programme, on the run's date."""
+active programme, on the run's date. It stays within the university, so students with a FERPA hold are kept and marked."""
 key = ["stage_source", "emplid", "role"]
 slice = ["stage_source", "emplid"]
 export = "feeds/door_access.csv"
@@ -30,21 +30,21 @@ with card_holder as (
 
 person_version as (
     select
-        stage_source, emplid, 'staff' as role, first_name, last_name, email_addr, dt_of_death,
+        stage_source, emplid, 'staff' as role, first_name, last_name, email_addr, dt_of_death, 0 as ferpa_ind,
         effective_from, effective_to, is_current
     from dm.dim_employee
 
     union all
 
     select
-        stage_source, emplid, 'student', first_name, last_name, email_addr, dt_of_death,
+        stage_source, emplid, 'student', first_name, last_name, email_addr, dt_of_death, ferpa_ind,
         effective_from, effective_to, is_current
     from acad.dim_student
 ),
 
 -- Someone whose name rows all lie ahead goes by the first.
 person as (
-    select stage_source, emplid, role, first_name, last_name, email_addr, dt_of_death
+    select stage_source, emplid, role, first_name, last_name, email_addr, dt_of_death, ferpa_ind
     from person_version
     where effective_from < effective_to
     qualify row_number() over (partition by stage_source, emplid, role order by is_current desc, effective_from) = 1
@@ -58,7 +58,8 @@ select
     person.last_name,          -- Last name
     person.email_addr,         -- E-mail address
     card_holder.unit,          -- Department of the primary job, or the student's programme
-    card_holder.location       -- Work location of the primary job
+    card_holder.location,      -- Work location of the primary job
+    person.ferpa_ind           -- 1 for a student with a FERPA hold; 0 on staff rows
 from card_holder
 inner join person
     on person.stage_source = card_holder.stage_source

@@ -1,10 +1,21 @@
 /*
 kind = "table"
 description = """
-One row per living student or graduate with an e-mail address on the run's date, for a mentoring platform."""
+One row per living student or graduate with an e-mail address on the run's date, for a mentoring platform.
+Students with a FERPA hold are left out."""
 key = ["stage_source", "emplid"]
 slice = ["stage_source", "emplid"]
 export = "feeds/mentoring.csv"
+
+[checks.no_ferpa_holds]
+description = "No one with a FERPA hold may be sent outside the university."
+severity = "error"
+sql = """
+select sent.stage_source, sent.emplid
+from feed.mentoring as sent
+inner join ps.ps_person_sa as privacy on privacy.stage_source = sent.stage_source and privacy.emplid = sent.emplid
+where privacy.ferpa = 'Y'
+"""
 */
 with program as (
     select stage_source, emplid, effective_from, acad_career, acad_prog, acad_plan, prog_status
@@ -42,4 +53,5 @@ select
     end as graduation_year  -- Year in which a graduate completed it
 from program
 inner join person on person.stage_source = program.stage_source and person.emplid = program.emplid
-where person.email_addr is not null and person.dt_of_death is null
+left join ps.ps_person_sa as privacy on privacy.stage_source = program.stage_source and privacy.emplid = program.emplid
+where privacy.ferpa is distinct from 'Y' and person.email_addr is not null and person.dt_of_death is null

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from marq_assets.demo.university.campus import enrolments, offerings, students
+from marq_assets.demo.university.campus import enrolments, holds, offerings, students
 from marq_assets.demo.university.campus.tables import CLASS, ENROLMENT, TERM
 from marq_assets.demo.university.database import SourceFile
 from marq_assets.demo.university.world import DAY
@@ -15,6 +15,7 @@ def write_history(database: SourceFile) -> None:
 
 def play(database: SourceFile) -> None:
     _change_old_grades(database)
+    holds.play(database)
     if database.world.count("purge", 0, turn=6):
         _purge_drops(database)
     _follow_calendar(database)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import polars as pl
 
 from marq_assets.demo.university import people
-from marq_assets.demo.university.campus import offerings, tables
+from marq_assets.demo.university.campus import holds, offerings, tables
 from marq_assets.demo.university.campus.offerings import GRADUATE, INSTITUTION, SUBJECTS, UNDERGRADUATE, Term
 from marq_assets.demo.university.database import SourceFile
 from marq_assets.demo.university.dice import Dice, days, either, padded
@@ -38,6 +38,7 @@ def admit(database: SourceFile) -> None:
         if rows.height:
             known = rows.with_columns(since=pl.coalesce("since", "action_dt"))
             database.insert_all(people.person_rows(known, their_dice, world.day, ages))
+    holds.register(database, newcomers)
     present = database.matching(people.PERSON, news.select("emplid"))
     news = news.join(present, on="emplid", how="semi", maintain_order="left")
     database.tell(tables.PROGRAM, "new programme rows", database.insert(tables.PROGRAM, news))

@@ -40,5 +40,6 @@ PROGRAM_SETUP = SourceTable(
     "institution C5 acad_prog C5 effdt D",
     f"{DESCRIBED} acad_career C4 acad_group C5 acad_org C10 campus C5 cip_code C13",
 )
+PERSON_SA = SourceTable("ps_person_sa", "emplid C11", "ferpa C1 campus_id C16")
 
-TABLES = (*people.TABLES, TERM, CLASS, CAREER_TERM, ENROLMENT, PROGRAM, PLAN, PROGRAM_SETUP)
+TABLES = (*people.TABLES, PERSON_SA, TERM, CLASS, CAREER_TERM, ENROLMENT, PROGRAM, PLAN, PROGRAM_SETUP)
