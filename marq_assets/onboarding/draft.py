@@ -69,13 +69,13 @@ class Draft:
         optional = {"changed_at": self.changed_at, "year": self.year, "dialect": self.dialect}
         lines = [
             'kind = "stage"',
-            f"description = {_toml(self.description)}",
-            f"source = {_toml(self.system)}",
-            f"key = {_toml(self.key)}  {_comment(about_key)}",
-            *(f"{setting} = {_toml(value)}" for setting, value in optional.items() if value),
-            *(["", *map(_comment, self.notes)] if self.notes else []),
+            f"description = {toml_value(self.description)}",
+            f"source = {toml_value(self.system)}",
+            f"key = {toml_value(self.key)}  {toml_comment(about_key)}",
+            *(f"{setting} = {toml_value(value)}" for setting, value in optional.items() if value),
+            *(["", *map(toml_comment, self.notes)] if self.notes else []),
         ]
-        return "\n".join(["/*", *lines, "*/", _in_house_style(self.query, self.dialect or DUCKDB), ""])
+        return "\n".join(["/*", *lines, "*/", in_house_style(self.query, self.dialect or DUCKDB), ""])
 
     def table(self, settings: Settings) -> StagedTable:
         """The table as the project would read it, with any key. Raises ProjectError for a file that it would refuse."""
@@ -137,7 +137,7 @@ def _can_stand_bare(name: str) -> bool:
     return [part.name for part in query.find_all(exp.Identifier)] == [name] * 4
 
 
-def _in_house_style(query: exp.Query, dialect: str) -> str:
+def in_house_style(query: exp.Query, dialect: str) -> str:
     """One column a line, and keywords in lower case."""
     text = query.sql(dialect, pretty=True, pad=4, indent=4, normalize_functions="lower")
     letters = list(text)
@@ -153,12 +153,12 @@ def _in_any_case(name: str) -> str:
     return "".join(f"[{letter}{letter.upper()}]" for letter in name)
 
 
-def _toml(value: str | Sequence[str]) -> str:
+def toml_value(value: str | Sequence[str]) -> str:
     """JSON's strings and arrays are TOML's too. Nothing in them may open or close the comment around the header."""
     text = json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
     return text.replace("*/", "*\\u002f").replace("/*", "\\u002f*")
 
 
-def _comment(text: str) -> str:
+def toml_comment(text: str) -> str:
     one_line = "".join(letter if letter.isprintable() else " " for letter in text)
     return "# " + one_line.replace("*/", "* /").replace("/*", "/ *")
