@@ -70,7 +70,8 @@ class Reader(ABC):
     """One staged table at one source, for the length of one load. Only SourceError leaves its methods."""
 
     columns: Sequence[Column]  # as they are stored: the source's types, overridden by [types]
-    warnings: Sequence[str] = ()
+    warnings: Sequence[str] = ()  # reading may add to them
+    doubts: Sequence[str] = ()  # other ways to read the source, said only by a load that changes or deletes a row
     one_snapshot = False  # every query sees the same rows
     can_filter = False  # it honours `Rows`; otherwise it gives the whole table, whatever is asked
     can_filter_years = False
@@ -81,6 +82,10 @@ class Reader(ABC):
     @abstractmethod
     def rows(self, wanted: Rows, hashes: Hashes) -> Iterator[pl.DataFrame]:
         """Bounded batches, typed as `columns`, with the sys_ columns above."""
+
+    def salt_hashes(self, salt: str) -> None:
+        """From now on, no hash can be worked out from its row without `salt`, which is hexadecimal."""
+        self.hashes = Hashes.NONE
 
     def sums(self, wanted: Rows, buckets: int, hashes: Hashes) -> Iterator[pl.DataFrame]:
         """Per bucket, as Int64: `bucket`, `row_count`, and `hash_sum`, the sum of row or key hashes modulo 2^60."""

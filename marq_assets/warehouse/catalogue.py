@@ -52,6 +52,23 @@ class Catalogue(Role[Owner], ABC):
         if kind := self.kind_of(name):
             self.warehouse.execute(f"drop {kind} {relation(name)}")
 
+    def rename(self, name: TableName, new: TableName) -> None:
+        """Keeps rows, grants and indexes. A view may be dropped instead, and any view must be defined again."""
+        alter, at = f"alter {self.kind_of(name)}", name
+        if name.schema != new.schema:
+            self.create_schema(new.schema)
+            passing = INDEX_PREFIX + fingerprint(str(name), str(new))  # either name may be taken in the other schema
+            self.warehouse.execute(f"{alter} {relation(name)} rename to {passing}")
+            self.warehouse.execute(f"{alter} {quoted(name.schema)}.{passing} set schema {quoted(new.schema)}")
+            at = TableName(new.schema, passing)
+        self.warehouse.execute(f"{alter} {relation(at)} rename to {quoted(new.table)}")
+
+    def rename_column(self, name: TableName, old: str, new: str) -> None:
+        """A view's column may be left as it is, so the view must be defined again."""
+        self.warehouse.execute(
+            f"alter {self.kind_of(name)} {relation(name)} rename column {quoted(old)} to {quoted(new)}"
+        )
+
     def add_column(self, name: TableName, column: Column) -> None:
         self.warehouse.execute(f"alter table {relation(name)} add {self.sql.definition(column)}")
 
@@ -103,6 +120,10 @@ class Catalogue(Role[Owner], ABC):
 
     def drop_index(self, name: TableName, index: str) -> None:
         self.warehouse.execute(f"drop index {quoted(name.schema)}.{quoted(index)}")
+
+    def keep_storage(self, name: TableName, storage: Literal["columnstore", "page"] | None) -> None:
+        """Store a table as its header asks, where the engine has such a choice."""
+        return
 
     def changing_much(self, name: TableName) -> AbstractContextManager[None]:
         """Leave a table's indexes to be rebuilt afterwards, where readers do not suffer for it."""

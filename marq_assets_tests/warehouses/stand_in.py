@@ -29,11 +29,13 @@ _TABLE = rf"{_NAME}\.{_NAME}"
 _SPELLINGS = (
     (r"(?<![\w'])(\x01\d+\x02) collate \w+", r"\1::text collate \x03"),
     (r"\bcollate \w+_BIN2", "collate \x03"),
-    (r"\bconvert\(nvarchar\(\w+\), ", "convert_("),
+    (r"\bconvert\(n?varchar\(\w+\), ", "convert_("),
+    (r"\bsubstring\(", "SUBSTRING("),
+    (r"\bpower\(2, ", "(1 << "),
     (r"\bnvarchar\(max\)", "bpchar"),
     (r"\bnvarchar\((\d+)\)", r"public.nvarchar_\1"),
     (r"\bvarbinary\(max\)", "bytea"),
-    (r"\b0x\b", "''"),
+    (r"\b0x([0-9a-f]*)\b", r"decode('\1', 'hex')"),
     (r"\bdatetime2\b", "timestamp"),
     (r"\bdatetimeoffset\b", "timestamptz"),
     (r"\bbit\b", "boolean"),
@@ -55,6 +57,7 @@ _SPELLINGS = (
 _TYPES = {"boolean": "bit", "integer": "int", "double precision": "float", "bytea": "varbinary(max)"}
 _TYPES |= {"time": "time(6)", "timestamp": "datetime2(6)", "timestamp with time zone": "datetimeoffset(6)"}
 _TYPES |= dict.fromkeys(("text", "bpchar", "character"), "nvarchar(max)") | {"numeric": "decimal(38,10)"}
+_ERRORS = {"40P01": ("40001", 1205), "42P01": ("42S02", 208), "42703": ("42S22", 207)}
 _passed = set()
 _odbc_connect = pyodbc.connect
 
@@ -171,6 +174,11 @@ class Connection:
             rf"(alter table ({_TABLE}) (?:alter|drop) column ({_NAME})(.*))": self._alter,
             rf'(alter table {_TABLE}) drop constraint "default of (\w+)"': self._drop_default,
             rf"(drop (?:table|view) ({_TABLE}))": self._drop,
+            rf"exec sys.sp_rename N'({_TABLE})(?:\.({_NAME}))?', N'(.*)', '(?:OBJECT|COLUMN)'": self._rename,
+            rf"alter schema ({_NAME}) transfer ({_TABLE})": self._transfer,
+            rf'create clustered columnstore index "(\w+)" on ({_TABLE})': self._make_columnstore,
+            rf"alter table ({_TABLE}) rebuild with \(data_compression = page\)": self._compress,
+            rf'drop index "marq_columnstore" on ({_TABLE})': self._make_heap,
             rf"drop index ({_NAME}) on ({_NAME})\..*": lambda index, schema: self._run(f"drop index {schema}.{index}"),
             rf"(create index {_NAME} on ({_TABLE}) \((.*)\))": self._create_index,
         }.items():
@@ -219,6 +227,36 @@ class Connection:
             statement = f"alter table {table} alter column {column} type {type_.removesuffix(' null')}"
             statement += f" using {column}::int" * (type_ == " int null")  # from bit or text
         self._drop(statement, table)
+
+    def _rename(self, table, column, new):
+        self.link.execute(f"delete from sys.view_texts where name = {quote(table)} and {column is None}")
+        self.link.execute(f'alter table {table} rename {column or ""} to "{new}"')
+
+    def _transfer(self, schema, table):
+        """It drops the permissions."""
+        holders = "select distinct user_name(grantee_principal_id) from sys.database_permissions where major_id ="
+        for (holder,) in self.link.execute(f"{holders} object_id({quote(table)})").fetchall():
+            self.link.execute(f'revoke all on {table} from "{holder}"')
+        self.link.execute(f"alter table {table} set schema {schema}")
+
+    def _storage(self, table):
+        found = self.link.execute(f"select type from sys.storage where object_id = object_id({quote(table)})")
+        return (found.fetchone() or [0])[0]
+
+    def _make_heap(self, table):
+        self.link.execute(f"delete from sys.storage where object_id = object_id({quote(table)})")
+
+    def _make_columnstore(self, index, table):
+        if self._storage(table):
+            raise pyodbc.ProgrammingError("42000", "Cannot create more than one clustered index. (35372)")
+        self._make_heap(table)
+        self.link.execute(f"insert into sys.storage values (object_id({quote(table)}), '{index}', 5, 'COLUMNSTORE')")
+
+    def _compress(self, table):
+        if self._storage(table) == 5:
+            raise pyodbc.ProgrammingError("42000", "This is not a valid compression for a columnstore. (10799)")
+        self._make_heap(table)
+        self.link.execute(f"insert into sys.storage values (object_id({quote(table)}), null, 0, 'PAGE')")
 
     def _drop_default(self, altering, column):
         self.link.execute(f"{altering} alter {column} drop default")
@@ -289,4 +327,5 @@ def _as_odbc_errors():
     try:
         yield
     except psycopg.Error as error:
-        raise pyodbc.Error(error.sqlstate, f"{error} (SQLExecDirectW)") from None
+        state, number = _ERRORS.get(error.sqlstate, (error.sqlstate, 0))
+        raise pyodbc.Error(state, f"{error} ({number}) (SQLExecDirectW)") from None

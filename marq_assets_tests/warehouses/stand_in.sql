@@ -21,6 +21,15 @@ create function is_not_bit(a boolean, b int) returns boolean language sql immuta
 create operator = (leftarg = boolean, rightarg = int, function = is_bit);
 create operator <> (leftarg = boolean, rightarg = int, function = is_not_bit);
 
+-- The pieces of a row's hash. Text is hashed as UTF-8 here.
+create function hashbytes(method text, a text) returns bytea language sql return sha256(convert_to(a, 'UTF8'));
+create function substring_(a bytea, at bigint, n bigint) returns bytea language sql return substr(a, at::int, n::int);
+create function bytes_as_bigint(a bytea) returns bigint language sql
+return ('x' || lpad(encode(a, 'hex'), 16, '0'))::bit(64)::bigint;
+create function bytes_as_int(a bytea) returns int language sql return bytes_as_bigint(a);
+create cast (bytea as bigint) with function bytes_as_bigint;
+create cast (bytea as int) with function bytes_as_int;
+
 create function object_id(name text, kind text default null) returns bigint language sql
 return (select c.oid::bigint from pg_class as c join pg_namespace as n on n.oid = c.relnamespace
     where relname = (parse_ident(name))[2] and nspname = (parse_ident(name))[1]
@@ -39,15 +48,33 @@ create view sys.columns as select attrelid::bigint as object_id, attnum as colum
 create view sys.default_constraints as
 select adrelid::bigint as parent_object_id, adnum as parent_column_id, 'default of ' || attname as name
 from pg_attrdef join pg_attribute on attrelid = adrelid and attnum = adnum;
+create function user_name(id bigint) returns text language sql
+return case when id = 0 then 'public' else pg_get_userbyid(id::oid)::text end;
+create view sys.database_permissions as
+select 1 as class, c.oid::bigint as major_id, held.minor_id, a.grantee::bigint as grantee_principal_id,
+    a.privilege_type as permission_name, case when a.is_grantable then 'W' else 'G' end as state
+from pg_class as c,
+    lateral (select 0, c.relacl union all select attnum, attacl from pg_attribute where attrelid = c.oid)
+        as held (minor_id, acl),
+    aclexplode(held.acl) as a
+where a.grantee <> c.relowner;
 create view sys.filegroups as select 1 as data_space_id, 'PRIMARY'::text as name;
+-- How a table's own rows are held, where that is not as a plain heap. It is only noted.
+create table sys.storage (object_id bigint primary key, name name, type int, compression text);
 create view sys.indexes as
 select i.indrelid::bigint as object_id, i.indexrelid as index_id, c.relname as name, 2 as type,
     'NONCLUSTERED'::text as type_desc, i.indisunique as is_unique, false as is_disabled, false as is_hypothetical,
     i.indisprimary as is_primary_key, exists (select from pg_constraint where conindid = c.oid) as is_unique_constraint,
     pg_get_expr(i.indpred, i.indrelid) as filter_definition, 1 as data_space_id
-from pg_index as i join pg_class as c on c.oid = i.indexrelid;
+from pg_index as i join pg_class as c on c.oid = i.indexrelid
+union all
+select c.oid::bigint, 0, s.name, coalesce(s.type, 0), null, false, false, false, false, false, null, 1
+from pg_class as c left join sys.storage as s on s.object_id = c.oid where c.relkind = 'r';
 create view sys.partitions as
-select indrelid::bigint as object_id, indexrelid as index_id, 'NONE'::text as data_compression_desc from pg_index;
+select indrelid::bigint as object_id, indexrelid as index_id, 'NONE'::text as data_compression_desc from pg_index
+union all
+select c.oid::bigint, 0, coalesce(s.compression, 'NONE')
+from pg_class as c left join sys.storage as s on s.object_id = c.oid where c.relkind = 'r';
 create view sys.index_columns as
 select i.indrelid::bigint as object_id, i.indexrelid as index_id, k.column_id, k.place as index_column_id,
     case when k.place <= i.indnkeyatts then k.place else 0 end as key_ordinal,

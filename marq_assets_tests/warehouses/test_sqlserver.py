@@ -162,12 +162,34 @@ def test_a_big_change_rebuilds_indexes_unless_that_would_lock_out_readers(loaded
     assert steps == ([] if snapshots else ["disable", "rebuild"])
 
 
+def test_storage_follows_the_header_and_leaves_a_dbas_own(stand_in):
+    def held():
+        return stand_in.server.sql("select compression from sys.storage")
+
+    with stand_in.engine() as engine:
+        catalogue = engine.warehouse.catalogue
+        catalogue.create_table(NUMBERS, [Column("id", SqlType.parse("integer"))])
+        for storage, expected in (("columnstore", "COLUMNSTORE"), ("page", "PAGE"), ("page", "PAGE"), (None, "PAGE")):
+            catalogue.keep_storage(NUMBERS, storage)
+            assert held() == [(expected,)]
+        assert len(sent(stand_in, 'alter table "dw"."numbers" rebuild')) == 1
+        catalogue.keep_storage(NUMBERS, "columnstore")
+        catalogue.reshape(NUMBERS, [Column("id", BIGINT)])
+        assert held() == [("COLUMNSTORE",)]
+        catalogue.keep_storage(NUMBERS, None)
+        assert held() == []
+        stand_in.server.sql("insert into sys.storage values (object_id('dw.numbers'), 'by_id', 1, 'NONE')")
+        with pytest.raises(WarehouseError, match="clustered index `by_id`"):
+            catalogue.keep_storage(NUMBERS, "columnstore")
+
+
 def test_statistics_wait_for_the_commit_and_the_catalogue_is_read_without_locks(loaded):
     open_, level, watched = False, "", set()
     for batch in loaded.server.batches:
         open_ = {"begin transaction": True, "commit": False}.get(batch, open_)
         level = batch.rpartition("level ")[2] if "isolation level" in batch else level
-        assert (level == "read uncommitted") == ("sys.columns" in batch or batch.endswith("uncommitted")), batch
+        reads_catalogue = "sys.columns" in batch or "sys.indexes" in batch
+        assert (level == "read uncommitted") == (reads_catalogue or batch.endswith("uncommitted")), batch
         if batch == 'update statistics "st"."t"':
             watched.add(open_)
     assert watched == {False}

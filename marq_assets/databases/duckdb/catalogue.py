@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Literal
 
-from sqlglot import exp, parse_one
+from sqlglot import TokenType, exp, parse_one, tokenize
 
 from marq_assets.project.names import TableName
 from marq_assets.project.types import Column
@@ -46,21 +46,46 @@ class DuckDbCatalogue(Catalogue[Warehouse]):
     def altering(self, name: TableName, columns: Collection[str] = ()) -> Iterator[None]:
         """Any index stops DuckDB from changing any column, even one that this transaction has dropped."""
         indexes = self._indexes(name)
-        self._make_anew(name)
+        self._make_anew(name, name)
         yield
         held = {column.name.lower() for column in self.columns(name)}
         for definition in indexes.values():
             if all(column.name.lower() in held for column in parse_one(definition, "duckdb").find_all(exp.Column)):
                 self.warehouse.execute(definition)
 
-    def _make_anew(self, name: TableName) -> None:
+    def rename(self, name: TableName, new: TableName) -> None:
+        """DuckDB moves nothing to another schema, and renames no table that has an index."""
+        if self.kind_of(name) == "view":
+            self.drop(name)
+            return
+        indexes = self._indexes(name)
+        self.create_schema(new.schema)
+        self._make_anew(name, new)
+        for definition in indexes.values():
+            self.warehouse.execute(_for_table(definition, new))
+
+    def rename_column(self, name: TableName, old: str, new: str) -> None:
+        if self.kind_of(name) == "view":
+            return
+        indexes = self._indexes(name)
+        self._make_anew(name, name)
+        super().rename_column(name, old, new)
+        for definition in indexes.values():
+            index = parse_one(definition, "duckdb")
+            for column in index.find_all(exp.Column):
+                if column.name.lower() == old:
+                    column.set("this", exp.to_identifier(new, quoted=True))
+            self.warehouse.execute(index.sql("duckdb"))
+
+    def _make_anew(self, name: TableName, new: TableName) -> None:
         """With its rows, constraints and comments, and no index."""
-        table, text = relation(name), self.sql.text
+        table, text = relation(new), self.sql.text
         ((definition, about),) = self.warehouse.rows(f"select sql, comment from duckdb_tables() where {self._is(name)}")
         comments = self.warehouse.rows(f"select column_name, comment from duckdb_columns() where {self._is(name)}")
         with self.warehouse.scratch.workspace():
-            rows, _ = self.warehouse.scratch.of(f"select * from {table}")
-            self.warehouse.execute(f"drop table {table}; {definition} insert into {table} select * from {rows}")
+            rows, _ = self.warehouse.scratch.of(f"select * from {relation(name)}")
+            create = _for_table(definition, new)
+            self.warehouse.execute(f"drop table {relation(name)}; {create} insert into {table} select * from {rows}")
         if about:
             self.warehouse.execute(f"comment on table {table} is {text(about)}")
         for column, comment in comments:
@@ -79,3 +104,11 @@ class DuckDbCatalogue(Catalogue[Warehouse]):
         self.warehouse.execute(
             f"alter table {relation(name)} alter {quoted(column.name)} type {self.sql.type(column.type)} using {values}"
         )
+
+
+def _for_table(definition: str, name: TableName) -> str:
+    """DuckDB's own CREATE TABLE or CREATE INDEX, with another table's name in it."""
+    tokens = tokenize(definition, "duckdb")
+    before = next(token for token in tokens if token.token_type in (TokenType.TABLE, TokenType.ON))
+    after = next(token for token in tokens if token.token_type in (TokenType.L_PAREN, TokenType.USING))
+    return f"{definition[: before.end + 1]} {relation(name)} {definition[after.start :]}"

@@ -70,6 +70,10 @@ class OracleSourceSql(SourceSql):
             texts = list(_glued([(_digest(text), _DIGEST_BYTES) for text in texts]))
         return f"to_number(substr({_digest(texts[0])}, 1, 15), '{'X' * 15}')"
 
+    def salted(self, hashed: str, salt: str) -> str:
+        text = f"'{salt}' || to_char({hashed})"
+        return f"to_number(substr({_digest(text)}, 1, 15), '{'X' * 15}')"
+
     def in_buckets(self, bucket: str, buckets: Buckets) -> str:
         # An IN list is searched from its start for every row; a subquery is joined by hash.
         numbers = list(map(str, buckets.numbers))

@@ -41,6 +41,10 @@ class PostgresSourceSql(SourceSql):
         parts = " # ".join(f"coalesce({self._hashed(field, seed)}, 0)" for seed, field in enumerate(fields, 1))
         return f"({_mixed('0', parts)} & {HASH_MODULUS - 1})"
 
+    def salted(self, hashed: str, salt: str) -> str:
+        digest = f"encode(sha256(decode('{salt}', 'hex') || int8send({hashed})), 'hex')"
+        return f"('x' || left({digest}, 15))::bit(60)::bigint"
+
     def _hashed(self, field: QueryColumn, seed: int) -> str:
         value = field.sql
         if field.type.is_integer:

@@ -71,6 +71,10 @@ class SqlServerSourceSql(SourceSql):
         text = " + ".join(f"concat(cast(N'' as nvarchar(max)), {part})" for part in parts)
         return f"(cast(substring(hashbytes('SHA2_256', {text}), 1, 8) as bigint) & cast({HASH_MODULUS - 1} as bigint))"
 
+    def salted(self, hashed: str, salt: str) -> str:
+        digest = f"hashbytes('SHA2_256', concat(N'{salt}', {hashed}))"
+        return f"(cast(substring({digest}, 1, 8) as bigint) & cast({HASH_MODULUS - 1} as bigint))"
+
     def _unambiguous(self, field: QueryColumn) -> str:
         """Arguments of concat, which leaves NULL out."""
         value, kind = self.fetched(field), field.type.kind

@@ -9,12 +9,13 @@ from typing import Any
 
 from marq_assets.databases.sqlserver.access import SqlServerAccess
 from marq_assets.databases.sqlserver.catalogue import SqlServerCatalogue
-from marq_assets.databases.sqlserver.driver import ERRORS, connect, explain, pyodbc, stored_type
+from marq_assets.databases.sqlserver.driver import ERRORS, connect, error_codes, explain, pyodbc, stored_type
 from marq_assets.databases.sqlserver.locks import SqlServerLocks
 from marq_assets.databases.sqlserver.warehouse_sql import batches_of, words_of
 from marq_assets.databases.sqlserver.writing import SqlServerRowWriter, SqlServerScratch
 from marq_assets.project.types import Column
 from marq_assets.warehouse.base import Opening, Result, Row, Warehouse
+from marq_assets.warehouse.deadlocks import DeadlockError
 from marq_assets.warehouse.errors import WarehouseError
 from marq_assets.warehouse.syntax import WarehouseSql
 
@@ -27,6 +28,7 @@ _ABOUT = """
     select current_user, is_read_committed_snapshot_on, compatibility_level from sys.databases where name = db_name()"""
 _OLDEST_LEVEL = 130  # for STRING_ESCAPE, and for casts of dates and floats as they are documented today
 _DATETIMEOFFSET = -155
+_DEADLOCK = "1205"
 _WRITES_ROWS = {"insert", "update", "delete", "merge", "select", "with"}
 # T-SQL needs nothing between statements, but each of these is reserved, so none can be a bare name.
 _NOT_A_QUERY = {"insert", "update", "delete", "merge", "into", "create", "alter", "drop", "truncate", "exec", "execute"}
@@ -63,7 +65,8 @@ class SqlServerWarehouse(Warehouse):
         try:
             yield
         except ERRORS as error:
-            raise WarehouseError(f"The warehouse says: {_DRIVER_NOISE.sub('', explain(error))}") from None
+            kind = DeadlockError if _DEADLOCK in error_codes(error) else WarehouseError
+            raise kind(f"The warehouse says: {_DRIVER_NOISE.sub('', explain(error))}") from None
 
     def close(self) -> None:
         with suppress(*ERRORS):

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import polars as pl
+import polars_hash as plh
 
 from marq_assets.project.types import TEXT, Column
 from marq_assets.sources.base import HASH_MODULUS, KEY_HASH, ROW_HASH, Buckets, Hashes, Rows
@@ -27,7 +28,7 @@ class EmbeddedReader(SqlReader):
         return (batch.select(KEY_HASH) for batch in self._fetched(self._queries.key, wanted, Hashes.KEYS))
 
     def _hashing(self) -> tuple[Hashes, str]:
-        return Hashes.ROWS, self._recipe("summable_hash")
+        return Hashes.ROWS, self._recipe(f"summable_hash{self._queries.salt}")
 
     def _reads(self, wanted: Rows, hashes: Hashes) -> Iterator[Iterator[pl.DataFrame]]:
         for query in self._queries.rows(replace(wanted, buckets=None), Hashes.NONE):
@@ -39,17 +40,21 @@ class EmbeddedReader(SqlReader):
     def _hashed(self, queries: Iterable[Query], buckets: Buckets | None, hashes: Hashes) -> Iterator[pl.DataFrame]:
         numbers = pl.Series(buckets.numbers if buckets else [], dtype=pl.Int64).implode()
         for batch in self._read(queries):
-            keys = _hash(batch, self._queries.key).alias(KEY_HASH)
+            keys = _hash(batch, self._queries.key, self._queries.salt).alias(KEY_HASH)
             if hashes is not Hashes.NONE:
                 batch = batch.with_columns(keys)
             if buckets:
                 batch = batch.filter((keys % buckets.count).is_in(numbers))
             if hashes is Hashes.ROWS:
-                batch = batch.with_columns(_hash(batch, self._queries.fields).alias(ROW_HASH))
+                batch = batch.with_columns(_hash(batch, self._queries.fields, self._queries.salt).alias(ROW_HASH))
             if batch.height:
                 yield batch
 
 
-def _hash(batch: pl.DataFrame, fields: Sequence[QueryColumn]) -> pl.Series:
+def _hash(batch: pl.DataFrame, fields: Sequence[QueryColumn], salt: str) -> pl.Series:
     columns = [Column(field.name, TEXT if field.loose else field.type) for field in fields]
-    return summable_hash(batch, columns) & (HASH_MODULUS - 1)
+    hashed = summable_hash(batch, columns)
+    if salt:
+        digest = plh.col(ROW_HASH).chash.hmac_sha256(key=salt).str.head(15).str.to_integer(base=16)
+        hashed = hashed.cast(pl.String).to_frame(ROW_HASH).select(digest).to_series()
+    return hashed & (HASH_MODULUS - 1)

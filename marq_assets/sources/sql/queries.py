@@ -53,6 +53,7 @@ class TableQueries:
         table = selection.table
         self._selection = selection
         self._syntax = selection.syntax
+        self.salt = ""
         named = {field.name: field for field in fields}
         self._matches = named.pop(MATCHES, None)
         self.fields = list(named.values())
@@ -65,7 +66,8 @@ class TableQueries:
 
     def hash(self, hashes: Hashes) -> str:
         fields = self.fields if hashes is Hashes.ROWS else self.key
-        return self._syntax.hash(sorted(fields, key=lambda field: field.name))
+        hashed = self._syntax.hash(sorted(fields, key=lambda field: field.name))
+        return self._syntax.salted(hashed, self.salt) if self.salt else hashed
 
     def rows(self, wanted: Rows, hashes: Hashes) -> Iterator[Query]:
         """One query, or one for each chunk of the wanted keys."""

@@ -69,6 +69,10 @@ class SqlReader(Reader):
             return chain.from_iterable(chunks)
         return _each_key_once(chunks, self._table.key)
 
+    def salt_hashes(self, salt: str) -> None:
+        self._queries.salt = salt
+        self.hashes, self.recipe = self._hashing()
+
     def sums(self, wanted: Rows, buckets: int, hashes: Hashes) -> Iterator[pl.DataFrame]:
         if wanted.keys is not None:
             raise ValueError("Sums are taken over years and buckets, not over listed keys.")

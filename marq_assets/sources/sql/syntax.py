@@ -91,6 +91,10 @@ class SourceSql:
         """60 bits, never negative and never NULL."""
         raise NotImplementedError
 
+    def salted(self, hashed: str, salt: str) -> str:
+        """60 bits of the SHA-256 of a secret and a hash. A cheaper mix would give the secret away."""
+        raise NotImplementedError
+
     def in_buckets(self, bucket: str, buckets: Buckets) -> str:
         """Costs the same for each row however many buckets are wanted."""
         raise NotImplementedError

@@ -1,0 +1,50 @@
+"""What every warehouse's catalogue does alike."""
+
+import pytest
+
+from marq_assets.project.names import TableName
+from marq_assets.project.types import BIGINT, Column
+from marq_assets.warehouse.deadlocks import DeadlockError, despite_deadlocks
+from marq_assets.warehouse.errors import WarehouseError
+
+COLUMNS = [Column("id", BIGINT), Column("val", BIGINT)]
+
+
+def test_a_renamed_table_keeps_its_rows_indexes_and_grants(site):
+    old, new, newer = TableName("a", "t"), TableName("b", "u"), TableName("b", "v")
+    has_grants = not site.warehouse_url.startswith("duckdb")
+    with site.engine() as engine:
+        warehouse, catalogue = engine.warehouse, engine.warehouse.catalogue
+        for name in (old, TableName("a", "u"), TableName("b", "t")):  # both names half way are taken
+            catalogue.create_table(name, COLUMNS)
+        warehouse.write.insert_values('"a"."t"', COLUMNS, [(1, 2)])
+        catalogue.create_index(old, "mine", COLUMNS[1:])
+        if has_grants:
+            warehouse.execute('grant select on "a"."t" to "pg_monitor"')
+        with warehouse.transaction():
+            catalogue.rename(old, new)
+            catalogue.rename(new, newer)
+            catalogue.rename_column(newer, "val", "amount")
+        assert [catalogue.kind_of(name) for name in (old, new, newer)] == [None, None, "table"]
+        assert warehouse.rows('select id, amount from "b"."v"') == [(1, 2)]
+        assert catalogue.index_names(newer) == ["mine"]
+    assert not has_grants or site.value("select has_table_privilege('pg_monitor', 'b.v', 'select')")
+
+
+def test_only_a_deadlock_is_tried_again_and_not_for_ever(monkeypatch):
+    monkeypatch.setattr("time.sleep", lambda _: None)
+
+    def failing(*errors):
+        waiting = list(errors)
+
+        def work():
+            if waiting:
+                raise waiting.pop()("The warehouse says no.")
+            return "done"
+
+        return work
+
+    assert despite_deadlocks(failing(DeadlockError, DeadlockError)) == "done"
+    for work in (failing(WarehouseError), failing(*[DeadlockError] * 10)):
+        with pytest.raises(WarehouseError):
+            despite_deadlocks(work)
