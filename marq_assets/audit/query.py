@@ -16,7 +16,7 @@ from marq_assets.state.reading import readable
 from marq_assets.state.tables import TableState, stored_states
 from marq_assets.warehouse.base import Result, Warehouse
 from marq_assets.warehouse.errors import WarehouseError
-from marq_assets.warehouse.syntax import WarehouseSql
+from marq_assets.warehouse.syntax import WarehouseSql, relation
 
 _READS = (exp.Query, exp.Values, exp.Describe, exp.Summarize, exp.Show, exp.Pivot)
 _WRITES = (exp.Into, exp.DML, exp.DDL, exp.Lock, exp.NextValueFor, exp.Command)
@@ -34,11 +34,23 @@ def answer(warehouse: Warehouse, text: str, as_of: datetime | None, warn: Callab
     if as_of:
         states = stored_states(warehouse)
         text = _as_of(warehouse.sql, text, query, states, as_of, warn)
+        for name in sorted({TableName(t.db.lower(), t.name.lower()).owner for t in table_references(query)}):
+            if name in states and (first := _first_load_after(warehouse, name, states[name], as_of)):
+                warn(f"{name} was first loaded at {first.isoformat()} UTC, so it has no rows as of an earlier time.")
     try:
         with warehouse.select(text) as result:
             yield result
     except WarehouseError as error:
         raise ProjectError(str(error)) from None
+
+
+def _first_load_after(warehouse: Warehouse, name: TableName, state: TableState, moment: datetime) -> datetime | None:
+    if not (state.kind.keeps_history and state.columns and state.first_loaded_at and moment < state.first_loaded_at):
+        return None
+    # An adopted table's history starts before marq's first load.
+    oldest = warehouse.value(f"select min(psa_valid_from) from {relation(name.history)}")
+    first = min(state.first_loaded_at, oldest or datetime.max)
+    return first if moment < first else None
 
 
 def _one_query(text: str, dialect: str) -> exp.Expr:

@@ -58,6 +58,8 @@ class Builder(ABC):
 
     def remove_repeats(self, target: Target) -> int:
         """Of rows that someone put in by hand."""
+        if not target.key:
+            return 0
         return self.warehouse.write.remove_repeats(target.table, target.stored, target.key, "last_loaded")
 
     def typed(self, rows: Rendered, columns: Sequence[Column], slices: Slices | None) -> str:

@@ -29,6 +29,7 @@ class DimensionBuilder(Builder):
             raise TableError(
                 f"`effective` names `{effective}`, which is {dated}. Cast it to a date in {self.model.file}."
             )
+        dated = replace(dated, spelling="")  # nanoseconds do not reach the end of time
         own = [column for column in selected if column.name not in (effective, _DELETED_AT.name)]
         interval = [Column("effective_from", dated), Column("effective_to", dated)]
         return [Column(self.model.surrogate_key, BIGINT), *own, *interval, Column("is_current", SMALLINT), _DELETED_AT]

@@ -1,7 +1,7 @@
 """Writes a model to a CSV or Parquet file, which appears whole or not at all."""
 
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Generator, Iterable
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import BinaryIO
 from uuid import uuid4
@@ -23,32 +23,37 @@ FORMULA_START = r"^([\t\r\n]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20])"
 
 def export(warehouse: Warehouse, model: Model, state: TableState, path: Path, *, spreadsheet: bool) -> None:
     columns = [Column(c.name, _portable(c.type)) for c in state.columns if c not in AUDIT_COLUMNS]
-    values = ", ".join(f"{warehouse.sql.cast(quoted(c.name), c.type)} as {quoted(c.name)}" for c in columns)
-    order = f" order by {listed(model.key, 't')}" if model.key else ""
-    schema = polars_schema(columns)
-    batches = warehouse.batches(f"select {values} from {relation(model.name)} as t{order}", schema)
+    names = [column.name for column in columns]
+    # Polars takes some names for patterns, so it is given none of the user's.
+    numbered = {f"sys_{place}": column for place, column in enumerate(columns)}
+    values = ", ".join(f"{warehouse.sql.cast(quoted(c.name), c.type)} as {name}" for name, c in numbered.items())
+    order = f" order by {listed(model.key, 't') or listed(numbered)}" if model.key or model.header.keyless else ""
+    schema = polars_schema([Column(name, column.type) for name, column in numbered.items()])
+
+    def read() -> Generator[pl.DataFrame, None, None]:
+        yield from warehouse.batches(f"select {values} from {relation(model.name)} as t{order}", schema)
+
     unfinished = path.with_name(f".{path.name}.{uuid4().hex}.part")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with unfinished.open("wb") as file:
+        with closing(read()) as batches, unfinished.open("wb") as file:  # an open result would hold the connection
             if path.suffix.lower() == ".csv":
-                _write_csv(file, list(schema), batches, spreadsheet)
+                _write_csv(file, names, batches, spreadsheet)
             else:
-                with pq.ParquetWriter(file, pl.DataFrame(schema=schema).to_arrow().schema) as writer:
+                with pq.ParquetWriter(file, pl.DataFrame(schema=schema).to_arrow().rename_columns(names).schema) as out:
                     for batch in batches:
-                        writer.write_table(batch.to_arrow())
+                        out.write_table(batch.to_arrow().rename_columns(names))
         unfinished.replace(path)
-    except OSError as error:
-        raise TableError(
-            f"{path} cannot be written: {error.strerror}. Mend that, or `export` in {model.file}."
-        ) from None
+    except (OSError, ValueError, pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        cause = getattr(error, "strerror", None) or str(error).partition("\n")[0]
+        raise TableError(f"{path} cannot be written: {cause}. Mend that, or `export` in {model.file}.") from None
     finally:
-        with suppress(OSError):
+        with suppress(OSError, ValueError):
             unfinished.unlink()
 
 
 def _portable(type_: SqlType) -> SqlType:
-    return TEXT if type_.kind is Kind.NATIVE else UNSCALED_NUMBER if type_ == SqlType(Kind.DECIMAL) else type_
+    return TEXT if type_.spelling else UNSCALED_NUMBER if type_ == SqlType(Kind.DECIMAL) else type_
 
 
 def _write_csv(file: BinaryIO, names: list[str], batches: Iterable[pl.DataFrame], spreadsheet: bool) -> None:

@@ -37,7 +37,7 @@ class FactBuilder(Builder):
         fresh, count = warehouse.scratch.of(select, rows.ctes)
         refuse_repeats(warehouse, self.model, fresh, target.key)
         held = target.held(slices.hold("t")) if slices else target.table
-        if slices and not set(self.model.header.slice) <= set(self.model.key):
+        if slices and target.key and not set(self.model.header.slice) <= set(self.model.key):
             key = warehouse.match(fresh, target.key)
             new = f"(select {listed(target.key)} from {fresh} as f where not {key.found_in(held, 'f')})"
             if warehouse.count(target.table, key.found_in(new, "t")):

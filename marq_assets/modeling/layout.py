@@ -78,9 +78,8 @@ def keep_indexes(warehouse: Warehouse, model: Model, name: TableName, state: Tab
     own = list(dict.fromkeys([model.key, ("last_loaded",), model.identity]))
     own += [model.header.slice] if set(model.header.slice) != set(model.key[: len(model.header.slice)]) else []
     known = {column.name for column in state.columns}
-    indexes = [
-        i for i in (*(own if warehouse.catalogue.needs_indexes else ()), *model.header.indexes) if known.issuperset(i)
-    ]
+    wanted = (*(own if warehouse.catalogue.needs_indexes else ()), *model.header.indexes)
+    indexes = [index for index in wanted if index and known.issuperset(index)]
     if state.layout != (layout := fingerprint(indexes)):
         warehouse.catalogue.keep_indexes(name, [list(map(state.column, index)) for index in indexes])
     return replace(state, layout=layout)

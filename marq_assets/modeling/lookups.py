@@ -1,6 +1,7 @@
 """A fact's keys to the versions of its dimensions."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from datetime import date, datetime
 
 from marq_assets.modeling.inputs import Inputs
@@ -54,12 +55,14 @@ class Lookups:
             f"where {surrogate} <> {UNKNOWN_MEMBER} and effective_from < effective_to"
         )
         on = self._warehouse.match(f"(select {listed(key)} {real})", key).on("r", alias, lookup.on)
-        if not lookup.at:
-            return f"left join (select {listed(key)}, {surrogate} as sys_key {real}) as {alias} on {on}"
+        if not lookup.at:  # a member that it retains from its days as type 2 has earlier versions too
+            last = f"{real} and effective_to >= {sql.literal(END_OF_TIME, dated)}"
+            return f"left join (select {listed(key)}, {surrogate} as sys_key {last}) as {alias} on {on}"
         # Plain comparisons keep it a hash join: the first version reaches back, and the end of time counts as its eve.
         is_first = f"row_number() over (partition by {sql.grouping(key)} order by effective_from) = 1"
         start = f"case when {is_first} then {sql.literal(date.min, dated)} else effective_from end"
-        at, type_ = quoted(lookup.at, "r"), columns[lookup.at].type
+        at, type_ = quoted(lookup.at, "r"), replace(columns[lookup.at].type, spelling="")
+        at = at if type_ == columns[lookup.at].type else sql.cast(at, type_)  # nanoseconds do not reach the end of time
         last_day = sql.literal(END_OF_TIME.replace(day=30), type_)
         at = f"case when {at} > {last_day} then {last_day} else {at} end"
         return (

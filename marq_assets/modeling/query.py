@@ -46,7 +46,7 @@ class ModelQuery:
     def slicings(self) -> list[tuple[str, ...]]:
         """`slice`, and then the year's column: a calendar is tied to no one, but a new month adds only its own rows."""
         model = self.model
-        by_date = [(model.year,)] if model.year and model.year in model.key else []
+        by_date = [(model.year,)] if model.year and (model.year in model.key or not model.key) else []
         return [model.header.slice, *by_date] if model.header.slice else []
 
     def tied(self, state: TableState, slice_: tuple[str, ...] = ()) -> dict[int, Demand]:

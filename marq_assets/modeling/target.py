@@ -26,7 +26,7 @@ class Target:
     warehouse: Warehouse
     name: TableName
     columns: Sequence[Column]  # without the audit columns
-    key: Sequence[Column]
+    key: Sequence[Column]  # with none, the rows are a bag
     year: Column | None
     years: Years
     moment: datetime
@@ -61,6 +61,12 @@ class Target:
 
     def write(self, fresh: str, held: str, *, deleting: bool = True) -> None:
         """Make the `held` rows be the `fresh` ones. A row is this run's if it is, or was, in the run's years."""
+        if self.key:
+            self._write_by_key(fresh, held, deleting)
+        else:
+            self._write_bag(fresh, held)
+
+    def _write_by_key(self, fresh: str, held: str, deleting: bool) -> None:
         warehouse, key = self.warehouse, self.warehouse.match(fresh, self.key)
         same = warehouse.sql.all_same([column for column in self.columns if column not in self.key], "f", "s")
         changes, changed = warehouse.scratch.of(
@@ -87,13 +93,36 @@ class Target:
         ):
             warehouse.write.upsert(self.table, self.stored, changes, key)
 
+    def _write_bag(self, fresh: str, held: str) -> None:
+        """No statement can tell equal rows apart, so where some must go, all do, and the oldest are put back."""
+        warehouse, alike = self.warehouse, f"partition by {self.warehouse.sql.grouping(self.columns)}"
+        both = (
+            f"select {listed(self.stored)}, 1 as sys_held from {held} as t where {self.in_years('t')} union all "
+            f"select {listed(self.columns)}, {self._audit}, 0 from {fresh} as t where {self.in_years('t')}"
+        )
+        uneven, count = warehouse.scratch.of(
+            f"select * from (select t.*, sum(sys_held) over ({alike}) as sys_stored, "
+            f"sum(1 - sys_held) over ({alike}) as sys_wanted, "
+            f"row_number() over ({alike} order by sys_held desc, last_loaded) as sys_copy from ({both}) as t) as t "
+            "where sys_stored <> sys_wanted"
+        )
+        if not count:
+            return
+        rows, new = f"select {listed(self.stored)} from {uneven} as t where", "sys_copy > 2 * sys_stored"
+        self._delete(f"{rows} sys_held = 1 and sys_copy > sys_wanted")
+        self.deleted -= warehouse.write.insert(
+            self.table, self.stored, f"{rows} sys_stored > sys_wanted and sys_copy <= sys_wanted"
+        )
+        self.inserted += warehouse.write.insert(self.table, self.stored, f"{rows} {new}")
+        self.by_year.update(count_by_year(warehouse, uneven, self.year, new))
+
     def _delete(self, query: str) -> None:
         gone, count = self.warehouse.scratch.of(query)
         if count:
             self._keep(gone, "1 = 1")
             self.by_year.update(count_by_year(self.warehouse, gone, self.year))
             self.deleted += self.warehouse.write.delete(
-                self.table, self.warehouse.match(gone, self.key).found_in(gone, "t")
+                self.table, self.warehouse.match(gone, self.key or self.columns).found_in(gone, "t")
             )
 
     def _keep(self, rows: str, where: str) -> None:
@@ -113,7 +142,7 @@ class Target:
 
 
 def refuse_repeats(warehouse: Warehouse, model: Model, rows: str, key: Sequence[Column]) -> None:
-    if repeated := warehouse.repeated_keys(rows, key, SAMPLE_KEYS):
+    if key and (repeated := warehouse.repeated_keys(rows, key, SAMPLE_KEYS)):
         raise TableError(
             f"Duplicate key: the SELECT gives more than one row for {shown_keys(key, repeated)}. "
             f"Mend its joins, or add the column that tells such rows apart to `key` in {model.file}."

@@ -14,8 +14,11 @@ from marq_assets.analysis.rendering.writer import STAND_IN, Writer
 from marq_assets.analysis.trees import Names, Unsupported, branches
 from marq_assets.project.errors import ProjectError
 from marq_assets.project.names import TableName
-from marq_assets.project.queries import DUCKDB, table_references
+from marq_assets.project.queries import DUCKDB, parse_query, table_references
 from marq_assets.project.types import Column
+
+# Conversions, which sqlglot also puts around the arguments of date functions.
+_PLAIN = (exp.Cast, exp.Convert, exp.Collate, exp.TimeStrToTime, exp.TsOrDsToDate)
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,12 @@ class Dialect:
     def faults(self, node: exp.Expr) -> Iterator[str]:
         """What this engine, unlike others, cannot do with one of its constructs."""
         return iter(())
+
+    def unlisted(self, query: str) -> list[str]:
+        """In the engine's own SQL, the functions and variables that are not known to be deterministic."""
+        calls = parse_query(query, "The SELECT", self.name).find_all(exp.Func, exp.Parameter, exp.SessionParameter)
+        unknown = (call for call in calls if type(call) not in self.constructs and not isinstance(call, _PLAIN))
+        return list(dict.fromkeys(call.sql(self.name, comments=False) for call in unknown))
 
     def holds_upper_case(self, *, at_source: bool) -> bool:
         """Whether a name without quotes is to be written in upper case."""
