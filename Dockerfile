@@ -9,6 +9,8 @@ WORKDIR /opt/marq
 COPY pyproject.toml constraints.txt README.md ./
 COPY marq_assets marq_assets
 COPY sql sql
+COPY macros macros
+COPY tests tests
 RUN pip install --no-cache-dir --constraint constraints.txt ".[cluster]"
 
 RUN useradd --uid 1000 --create-home marq && install --directory --owner marq /project

@@ -54,8 +54,9 @@ class Ended(NamedTuple):
 
 
 @pytest.fixture
-def marq(capsys):
+def marq(capsys, monkeypatch):
     """Calls the command line on a site's project."""
+    monkeypatch.setattr(os, "environ", os.environ.copy())  # a run points Dagster at its project
 
     def call(site, *arguments):
         root = site.project.root

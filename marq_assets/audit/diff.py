@@ -1,11 +1,12 @@
 """Compares any two tables of the warehouse by key."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from marq_assets.audit.comparison import Comparer, Comparison
 from marq_assets.project.errors import ProjectError, suggestion
-from marq_assets.project.names import AUDIT_COLUMNS, BOOKKEEPING_PREFIX, TableName
+from marq_assets.project.kinds import TableKind
+from marq_assets.project.names import AUDIT_COLUMNS, BOOKKEEPING_PREFIX, ROW_ID, TableName
 from marq_assets.project.types import DOUBLE, TEXT, Column, Kind, SqlType
 from marq_assets.state.freezes import frozen_tables
 from marq_assets.state.runs import SAMPLE_KEYS, shown_keys
@@ -38,9 +39,10 @@ def diff(
     key: Sequence[str] = (),
     ignore: Collection[str] = (),
     samples: int = 10,
+    copies: Mapping[TableName, TableState] = {},
 ) -> Diff:
     """Load times, hashes and rows flagged deleted are left out. The key is by default that of either table."""
-    states = stored_states(warehouse)
+    states = {**stored_states(warehouse), **copies}
     keys = {name: _own_key(state) for name, state in states.items()}
     keys |= {frozen.place: frozen.key for frozen in frozen_tables(warehouse)}
     a, b = (_Side(warehouse, text, states, keys) for text in (first, second))
@@ -71,7 +73,23 @@ def diff(
     return Diff(tuple(key), Comparer(warehouse, list(columns.values()), by, samples).compare(*rows), *alone)
 
 
+def diff_of_copy(
+    warehouse: Warehouse, name: TableName, copy: TableName, state: TableState, ignore: Collection[str], samples: int
+) -> Diff | None:
+    """Production's table against an environment's; None if production has none. Under a new key, by whole rows."""
+    live = stored_states(warehouse).get(name)
+    if not (live and warehouse.catalogue.kind_of(name)):
+        return None
+    known = {column.name for column in (*live.columns, *state.columns)}
+    keyed = live.kind.stores_rows and state.kind.stores_rows and set(_own_key(live)) == set(_own_key(state))
+    sides = {name: live, copy: state}
+    sides = sides if keyed else {place: replace(own, kind=TableKind.VIEW, key=()) for place, own in sides.items()}
+    return diff(warehouse, str(name), str(copy), (), known.intersection(ignore), samples, sides)
+
+
 def _own_key(state: TableState) -> tuple[str, ...]:
+    if state.key == (ROW_ID.name,):
+        return ()
     if state.kind.keeps_members:
         return (state.columns[0].name,)
     return (*state.key, "stage_source") if state.kind.keeps_history else state.key

@@ -7,19 +7,19 @@ from dataclasses import replace
 from datetime import datetime
 
 from marq_assets.engine import Engine, RunOptions
+from marq_assets.engine.copies import view_as_table
 from marq_assets.engine.engine import update_model
 from marq_assets.modeling.inputs import Inputs
 from marq_assets.modeling.query import ModelQuery
 from marq_assets.modeling.target import REPLACED_AT
 from marq_assets.project.errors import MarqError, ProjectError, TableError, suggestion
 from marq_assets.project.names import HISTORY_SUFFIX, LANDING_SUFFIX, UNKNOWN_MEMBER, WORK_SCHEMA, TableName
-from marq_assets.project.placement import Placement
+from marq_assets.project.placement import Placement, prefixed
 from marq_assets.project.project import utc_now
 from marq_assets.project.tables import Dimension, Model
-from marq_assets.project.types import Column
 from marq_assets.state.freezes import Frozen, frozen_tables, record_frozen
 from marq_assets.state.runs import Run
-from marq_assets.state.schema import FREEZES
+from marq_assets.state.schema import FORMAT, FREEZES
 from marq_assets.state.tables import TableState
 from marq_assets.warehouse.base import Warehouse
 from marq_assets.warehouse.errors import WarehouseError
@@ -48,7 +48,9 @@ def freeze(
         live, schemas = engine.states(), sorted({placement.of(model.name).schema for model in models})
         _refuse_name(engine, name, schemas)
         _refuse_time(warehouse, moment, {n: live.get(n) for n in sorted(read) if project.tables[n].kind.keeps_history})
-        states = {staged: state for staged, state in live.items() if state.kind.keeps_history}
+        states = {
+            staged: state for staged, state in live.items() if state.kind.keeps_history or not state.kind.is_marqs
+        }
         inputs = Inputs(project, warehouse.sql, states, project.date_of(moment), placement)
         run, frozen_at, rows = engine.begin(RunOptions(now=moment)), utc_now(), dict[TableName, int | None]()
         try:
@@ -57,7 +59,7 @@ def freeze(
                     if on_start:
                         on_start(model.name)
                     place = inputs.place(model.name)
-                    states[place] = state = _build(warehouse, model, inputs, run, live.get(model.name))
+                    states[place] = state = build_frozen(warehouse, model, inputs, run, live.get(model.name))
                     frozen = Frozen(name, model.name, position, model.identity, moment, frozen_at, warehouse.user)
                     record_frozen(warehouse, frozen)
                     rows[place] = None if warehouse.catalogue.kind_of(place) == "view" else state.rows
@@ -98,6 +100,8 @@ def _refuse_name(engine: Engine, name: str, schemas: Sequence[str]) -> None:
         raise ProjectError(
             f"The freeze `{name}` exists already. Choose another name, or run `marq freeze {name} --drop`."
         )
+    if warehouse.catalogue.kind_of(prefixed(name, FORMAT.name)):
+        raise ProjectError(f"`{name}` is an environment. Choose another name.")
     taken = {
         found.lower() for (found,) in warehouse.rows("select distinct table_schema from information_schema.tables")
     }
@@ -122,12 +126,12 @@ def _refuse_time(warehouse: Warehouse, moment: datetime, staged: dict[TableName,
                 )
 
 
-def _build(warehouse: Warehouse, model: Model, inputs: Inputs, run: Run, live: TableState | None) -> TableState:
+def build_frozen(warehouse: Warehouse, model: Model, inputs: Inputs, run: Run, live: TableState | None) -> TableState:
     place = inputs.place(model.name)
     try:
         with warehouse.scratch.workspace():
             if model.kind.is_view and any(inputs.place(n) == n for n in ModelQuery(model, inputs).reads):
-                return _view_as_table(warehouse, model, inputs)
+                return view_as_table(warehouse, model, inputs, run)[1]
             has_past = live and live.kind.keeps_members and set(live.key) == set(model.key)
             if isinstance(model, Dimension) and live and has_past and warehouse.catalogue.kind_of(model.name):
                 seeded = replace(inputs, states={**inputs.states, place: _seed(warehouse, model, inputs, live)})
@@ -139,15 +143,6 @@ def _build(warehouse: Warehouse, model: Model, inputs: Inputs, run: Run, live: T
             return state
     except MarqError as error:
         raise TableError(f"Nothing was frozen, since {model.name} cannot be built as of then. {error}") from None
-
-
-def _view_as_table(warehouse: Warehouse, model: Model, inputs: Inputs) -> TableState:
-    """A view of staged tables would follow their later changes of type, and stand in the way of them."""
-    rows, place = ModelQuery(model, inputs).render(), inputs.place(model.name)
-    columns = tuple(Column(c.name.lower(), c.type) for c in warehouse.describe(rows.body, rows.ctes))
-    warehouse.catalogue.create_table(place, columns)
-    count = warehouse.write.insert(relation(place), columns, f"select * from ({rows.body}) as q", rows.ctes)
-    return TableState(model.kind, model.key, columns, changed_at=inputs.placement.as_of, rows=count)
 
 
 def _seed(warehouse: Warehouse, model: Model, inputs: Inputs, live: TableState) -> TableState:

@@ -7,7 +7,7 @@ from itertools import groupby
 
 from marq_assets.audit.values import holds
 from marq_assets.project.errors import ProjectError, suggestion
-from marq_assets.project.names import HISTORY_COLUMNS, TableName
+from marq_assets.project.names import HISTORY_COLUMNS, ROW_ID, TableName
 from marq_assets.state.tables import stored_states
 from marq_assets.warehouse.base import Warehouse
 from marq_assets.warehouse.syntax import listed, quoted, relation
@@ -46,7 +46,7 @@ def history(warehouse: Warehouse, table: str, key: Sequence[str], source: str | 
         raise ProjectError(f"`{table}` is not a staged table that has been loaded.{cure}")
     state = staged[name]
     conditions = []
-    for column, text in _named(key, state.key, name).items():
+    for column, text in _named(key, state.selected if state.key == (ROW_ID.name,) else state.key, name).items():
         value = quoted(column)
         conditions.append(f"{value} is null" if text == "NULL" else holds(warehouse.sql, state.column(column), text))
         if not conditions[-1]:

@@ -28,7 +28,9 @@ def _upstream_years(subject: Subject) -> Finding:
     project, sample = subject.inputs.project, []
     partitions = project.partitions(subject.run.time)
     for name in sorted(project.above(subject.table.name)):
-        table, state = project.tables[name], subject.inputs.states.get(name)
+        table, state = project.tables[name], subject.inputs.states.get(subject.inputs.place(name))
+        if not table.kind.is_marqs:
+            continue
         if state is None:
             gaps = [ALL_YEARS]
         elif isinstance(table, StagedTable):
@@ -95,7 +97,8 @@ def _orphans(subject: Subject) -> Finding:
         parts.append(
             f"select distinct {subject.warehouse.sql.text(name)} as lookup, {quoted(name)} as missing_key "
             f"from {subject.rows} as t "
-            f"where not exists (select 1 from {relation(dimension)} as d where {surrogate} = {quoted(name, 't')})"
+            f"where not exists (select 1 from {relation(subject.inputs.place(dimension))} as d "
+            f"where {surrogate} = {quoted(name, 't')})"
         )
     return subject.offenders(
         " union all ".join(parts), "key(s) are in no dimension. Run the dimension and the fact with --full."

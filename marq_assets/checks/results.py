@@ -38,13 +38,13 @@ class CheckResult:
 
     @property
     def blocks(self) -> bool:
-        return not self.passed and self.severity == "error"
+        return not self.passed and self.severity != "warn"
 
 
 def read_results(warehouse: Warehouse, tables: Iterable[TableName], *, failing: bool = False) -> list[CheckResult]:
     names = ", ".join(warehouse.sql.text(str(name)) for name in tables) or "null"
     where = f"table_name in ({names})" + (" and passed = 0" if failing else "")
-    rows = warehouse.rows(f"select {listed(CHECK_RESULTS.columns)} from {CHECK_RESULTS} where {where}")
+    rows = warehouse.rows(f"select {listed(CHECK_RESULTS.columns)} from {CHECK_RESULTS.at(warehouse)} where {where}")
     return [
         CheckResult(TableName.parse(table), name, severity, Finding(failures, message, json.loads(sample)), inputs, at)
         for table, name, severity, _, failures, message, sample, inputs, at in rows
@@ -63,5 +63,5 @@ def write_results(warehouse: Warehouse, table: TableName, results: Sequence[Chec
         for result in results
     )
     with warehouse.transaction():
-        warehouse.write.delete(str(CHECK_RESULTS), f"table_name = {warehouse.sql.text(str(table))}")
+        warehouse.write.delete(CHECK_RESULTS.at(warehouse), f"table_name = {warehouse.sql.text(str(table))}")
         CHECK_RESULTS.append(warehouse, *rows)

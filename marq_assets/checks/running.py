@@ -8,7 +8,7 @@ from marq_assets.checks.results import CheckResult, Finding, read_results, write
 from marq_assets.checks.staged import staged_checks, staged_key
 from marq_assets.checks.subject import SAMPLE_ROWS, Check, Subject, shown
 from marq_assets.modeling.inputs import Inputs, reads_date
-from marq_assets.project.errors import MarqError
+from marq_assets.project.errors import MarqError, TableError
 from marq_assets.project.headers import Severity
 from marq_assets.project.names import ETL_SCHEMA
 from marq_assets.project.project import Project
@@ -23,8 +23,8 @@ _MOST_COUNTED = 10_000
 def checks_of(table: Table) -> list[Check]:
     """Needs no connection. A file's check replaces a built-in one of the same name."""
     checks: list[Check] = []
-    if table.key and table.kind.has_rows:
-        severity: Severity = "warn" if table.kind.is_view else "error"
+    if table.header.key and table.kind.has_rows:
+        severity: Severity = "error" if table.kind.stores_rows else "warn"
         checks.append(
             Check(
                 "unique_key",
@@ -70,13 +70,27 @@ def run_checks(warehouse: Warehouse, table: Table, inputs: Inputs, run: Run) -> 
     return results
 
 
+def refuse_rejected(warehouse: Warehouse, table: Table, inputs: Inputs, run: Run) -> None:
+    """Within the load's transaction, so that no reader sees the rows that a `reject` check finds."""
+    passed = {result.name: result.inputs for result in read_results(warehouse, [table.name]) if result.passed}
+    for check in (check for check in map(_from_file, table.checks) if check.severity == "reject"):
+        if not run.options.full and passed.get(check.name) == (_fingerprint(check, inputs) or False):
+            continue
+        if (finding := _look(check, Subject(warehouse, table, inputs, run, None))).failures:
+            rows = (", ".join(f"{name} = {value}" for name, value in row.items()) for row in finding.sample)
+            raise TableError(
+                f"The check `{check.name}` rejected the load, so nothing was written. {finding.message} "
+                f"For example: {'; '.join(rows)}. Mend the rows, or the check in {table.file}."
+            )
+
+
 def blocking_above(warehouse: Warehouse, project: Project, table: Table) -> list[CheckResult]:
     """Failed `error` checks upstream. One that its file no longer has, or has made a warning, blocks nothing."""
     above = project.above(table.name)
     return [
         result
         for result in (read_results(warehouse, above, failing=True) if above else ())
-        if any(c.name == result.name and c.severity == "error" for c in checks_of(project.tables[result.table]))
+        if any(c.name == result.name and c.severity != "warn" for c in checks_of(project.tables[result.table]))
     ]
 
 
@@ -90,7 +104,7 @@ def _fingerprint(check: Check, inputs: Inputs) -> str:
         return ""
     read = {name.owner for name in check.reads}
     views = [name for name in read if inputs.project.tables[name].kind.is_view]
-    states = [inputs.states.get(name) for name in sorted(read.union(*map(inputs.project.above, views)))]
+    states = [inputs.states.get(inputs.place(name)) for name in sorted(read.union(*map(inputs.project.above, views)))]
     return fingerprint(
         check.version, [state and str(state.changed_at) for state in states], check.dated and str(inputs.today)
     )
@@ -113,7 +127,7 @@ def _from_file(check: UserCheck) -> Check:
 def _offending_rows(check: UserCheck, subject: Subject) -> Finding:
     for name in sorted(name.owner for name in check.reads if name.schema != ETL_SCHEMA):
         # Failing here could hold back the very table that it waits for.
-        if not (state := subject.inputs.states.get(name)) or not state.changed_at:
+        if not (state := subject.inputs.states.get(subject.inputs.place(name))) or not state.changed_at:
             return Finding(0, f"Not run, since {name} has never been loaded.")
     rows, count, sample = subject.inputs.render(check.query), 0, []
     with subject.warehouse.select(rows.sql) as result:
@@ -125,14 +139,15 @@ def _offending_rows(check: UserCheck, subject: Subject) -> Finding:
 
 def _unique_key(subject: Subject) -> Finding:
     table, state = subject.table, subject.state
-    key = list(map(state.column, table.identity)) if isinstance(table, Model) else staged_key(subject)
-    rows = (
-        f"(select {listed(key)} from {subject.rows} as t "
-        f"where {subject.touched(key) if not table.kind.is_view else '1 = 1'})"
-    )
+    key = staged_key(subject) if table.kind.keeps_history else list(map(state.column, table.identity))
+    rows = f"(select {listed(key)} from {subject.rows} as t where {subject.touched(key)})"
     repeated = subject.warehouse.repeated_keys(rows, key, _MOST_COUNTED)
     sample = [{c.name: shown(value) for c, value in zip(key, row, strict=True)} for row in repeated[:SAMPLE_ROWS]]
-    cure = "Mend the SELECT or `key`." if table.kind.is_view else "Someone has edited the table: run it with --full."
+    cure = (
+        "Mend the SELECT or `key`."
+        if not table.kind.stores_rows
+        else "Someone has edited the table: run it with --full."
+    )
     return (
         Finding(len(repeated), f"{len(repeated):,} key(s) occur more than once. {cure}", sample)
         if repeated

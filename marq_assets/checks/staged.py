@@ -52,10 +52,10 @@ def _row_count(subject: Subject) -> Finding:
 
 
 def _rejected_rows(subject: Subject) -> Finding:
-    where = f"table_name = {subject.warehouse.sql.text(str(subject.table.name))} and resolved_at is null"
-    if not subject.warehouse.count(str(ERROR_ROWS), where):
+    where = f"table_name = {subject.warehouse.sql.text(str(subject.place))} and resolved_at is null"
+    if not subject.warehouse.count(ERROR_ROWS.at(subject.warehouse), where):
         return Finding()
-    query = f"select stage_source, row_key, reason from {ERROR_ROWS} where {where}"
+    query = f"select stage_source, row_key, reason from {ERROR_ROWS.at(subject.warehouse)} where {where}"
     return subject.offenders(query, "row(s) are set aside in etl.error_rows. Correct them at the source, or [types].")
 
 
@@ -81,8 +81,8 @@ def _volume(subject: Subject) -> Finding:
         return Finding()
     sql = subject.warehouse.sql
     loads = (
-        f"select load_time, sum(inserted + updated + deleted) as changes from {LOAD_LOG} where status = 'ok' and "
-        f"method <> 'first' and table_name = {sql.text(str(subject.table.name))} group by load_time"
+        f"select load_time, sum(inserted + updated + deleted) as changes from {LOAD_LOG.at(subject.warehouse)} "
+        f"where status = 'ok' and method <> 'first' and table_name = {sql.text(str(subject.place))} group by load_time"
     )
     changes = [int(n) for _, n in subject.warehouse.rows(sql.first_rows(loads, _USUAL_LOADS + 1, "load_time desc"))]
     # Loads that changed nothing say little about a table that changes once a pay period.
@@ -95,7 +95,7 @@ def _volume(subject: Subject) -> Finding:
 
 
 def _history_intervals(subject: Subject) -> Finding:
-    warehouse, key, name = subject.warehouse, staged_key(subject), subject.table.name
+    warehouse, key, name = subject.warehouse, staged_key(subject), subject.place
     # Only a key with a closed version can have two.
     closed = f"select {listed(key)} from {relation(name.closed_versions)} as t where {subject.touched(key)}"
     keys, count = warehouse.scratch.of(closed)

@@ -8,6 +8,7 @@ from marq_assets.checks.results import Finding
 from marq_assets.modeling.inputs import Inputs
 from marq_assets.project.headers import Severity
 from marq_assets.project.names import TableName
+from marq_assets.project.secrets import scrub
 from marq_assets.project.tables import Table
 from marq_assets.project.types import Column
 from marq_assets.state.runs import Run
@@ -34,12 +35,16 @@ class Subject:
         return self.inputs.state(self.table.name)
 
     @property
+    def place(self) -> TableName:
+        return self.inputs.place(self.table.name)
+
+    @property
     def rows(self) -> str:
-        return relation(self.table.name)
+        return self.state.relation or relation(self.place)
 
     def touched(self, key: Sequence[Column]) -> str:
         """SQL that is true for the rows of `t` whose key a load has written since the check last passed."""
-        if self.passed_at is None:
+        if self.passed_at is None or not self.table.kind.stores_rows:
             return ALWAYS
         changed = self.inputs.changes_since(self.table.name, self.passed_at)[0]
         keys, _ = self.warehouse.scratch.of(f"select {listed(key)} from {changed}")
@@ -69,4 +74,4 @@ class Check:
 
 
 def shown(value: object) -> str | None:
-    return None if value is None else str(value)[:_LONGEST_SHOWN]
+    return None if value is None else scrub(str(value))[:_LONGEST_SHOWN]

@@ -14,6 +14,7 @@ from marq_assets.cli import (
     adopting,
     demo,
     dictionary,
+    diffing,
     doctor,
     environments,
     importing,
@@ -46,6 +47,7 @@ app.add_typer(onboarding.commands)
 app.add_typer(adopting.commands)
 app.add_typer(reading.commands)
 app.add_typer(proving.commands)
+app.add_typer(diffing.commands)
 app.add_typer(dictionary.commands)
 app.add_typer(doctor.commands)
 app.add_typer(importing.commands)

@@ -17,7 +17,7 @@ class _Lines(Watcher):
 
 
 class _Bar(Watcher):
-    def __init__(self, tables: int) -> None:
+    def __init__(self, tables: int | None) -> None:
         from rich import progress
         from rich.console import Console
 
@@ -51,7 +51,7 @@ class _Bar(Watcher):
 
 
 @contextmanager
-def progress(tables: int) -> Iterator[Watcher]:
+def progress(tables: int | None) -> Iterator[Watcher]:
     if not (is_terminal() and sys.stderr.isatty()):
         yield _Lines()
         return

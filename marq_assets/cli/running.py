@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from marq_assets.cli.common import JsonOption, ProjectOption, VerboseOption, examples, open_project, parse_time
-from marq_assets.cli.output import show_log
+from marq_assets.cli.output import say, show_log
 from marq_assets.project.errors import ProjectError
 
 if TYPE_CHECKING:
@@ -29,6 +29,7 @@ SelectOption = Annotated[
         "marq run --select ps.ps_job --years 2019..2021",
         'marq run --select "ps/ps_job*"        that table, and all that is downstream',
         "marq run --dry-run",
+        "marq run --env dev                    try edited files, and leave production alone",
     )
 )
 def run(
@@ -38,6 +39,13 @@ def run(
     allow_deletes: Annotated[
         bool, typer.Option("--allow-deletes", help="Let through more deletes than `max_deletes`, even all rows.")
     ] = False,
+    allow_updates: Annotated[
+        bool, typer.Option("--allow-updates", help="Let through more changed rows than `max_updates`.")
+    ] = False,
+    env: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Build only what was edited, beside production, in NAME_<schema>."),
+    ] = None,
     refresh_days: Annotated[
         int | None, typer.Option(min=0, max=36500, metavar="N", help="Days by which the stamp window reaches back.")
     ] = None,
@@ -66,18 +74,24 @@ def run(
         _years(opened, years),
         full,
         allow_deletes,
+        allow_updates=allow_updates,
         refresh_days=refresh_days,
         year_cutoff=year_cutoff,
         now=parse_time("--now", now) if now is not None else None,
     )
     warn_of_unserved(opened)
-    names = _selected(opened, select)
+    names = selected_tables(opened, select)
+    if dry_run and env is not None:
+        raise ProjectError("--dry-run tells of production alone. `marq plan` lists what an environment would build.")
     if dry_run:
         from marq_assets.cli.status import show_dry_run
 
         show_dry_run(opened, options, names, as_json=as_json)
         return
-    results = run_tables(opened, options, names)
+    results = run_tables(opened, options, names) if env is None else _run_apart(opened, env.lower(), options, names)
+    if env is not None and not results and not as_json:
+        say("Nothing to build: no selected table differs from what production last built.")
+        return
     (print_results_as_json if as_json else print_results)(results)
     raise typer.Exit(0 if all(result.ok for result in results) else 1)
 
@@ -93,7 +107,7 @@ def status(select: SelectOption = None, as_json: JsonOption = False, project: Pr
 
     opened = open_project(project)
     warn_of_unserved(opened)
-    raise typer.Exit(0 if show_status(opened, _selected(opened, select), as_json=as_json) else 1)
+    raise typer.Exit(0 if show_status(opened, selected_tables(opened, select), as_json=as_json) else 1)
 
 
 @commands.command(epilog=examples("marq ui", "marq ui --port 8080"))
@@ -105,7 +119,6 @@ def ui(
     project: ProjectOption = None,
 ) -> None:
     """Serve the Dagster UI, and run the daemon behind schedules, sensors and backfills."""
-    from marq_assets.cli.output import say
     from marq_assets.engine import refuse_unportable
     from marq_assets.orchestration.service import serve
 
@@ -144,7 +157,17 @@ def run_tables(
         return launch(project, options, names, watcher)
 
 
-def _selected(project: "Project", selections: list[str] | None) -> "list[TableName]":
+def _run_apart(project: "Project", name: str, options: "RunOptions", names: "list[TableName]") -> "list[TableResult]":
+    """No Dagster run, whose records are production's."""
+    from marq_assets.cli.progress import progress
+    from marq_assets.lifecycle.environments import run_environment
+
+    with progress(None) as watcher:
+        results = {result.table: result for result in run_environment(project, name, options, names, watcher)}
+    return [results[table] for table in project.tables if table in results]
+
+
+def selected_tables(project: "Project", selections: list[str] | None) -> "list[TableName]":
     if not selections:
         return list(project.tables)
     from marq_assets.orchestration.selection import select
@@ -161,3 +184,6 @@ def _years(project: "Project", text: str | None) -> "Years":
     if not (found := re.fullmatch(r"\s*(\d{4})(?:\s*(?:\.{2,3}|-)\s*(\d{4}))?\s*", text)):
         raise ProjectError(f"--years `{text}` is neither a year nor a range. Write it as 2021, or as 2019..2021.")
     return project.years(int(found[1]), int(found[2] or found[1]))
+
+
+_selected = selected_tables

@@ -7,6 +7,7 @@ from marq_assets.cli.output import counted, print_json, print_table, say, warn
 from marq_assets.cli.results import Count, check_as_json, print_check
 from marq_assets.engine import Engine, RunOptions
 from marq_assets.engine.deletes import probes
+from marq_assets.engine.edits import stored_without_file
 from marq_assets.engine.status import TableStatus, statuses
 from marq_assets.project.errors import MarqError
 from marq_assets.project.names import TableName
@@ -19,6 +20,9 @@ def show_status(project: Project, names: Collection[TableName], *, as_json: bool
     """Gives whether all is well."""
     with open_engine(project, read_only=True) as engine:
         found = [status for status in statuses(engine, RunOptions()) if status.table in names]
+        strays = stored_without_file(project, engine.states())
+    for name in strays:
+        warn(f"{name} is stored, but has no file. Name it in a file's `renamed_from`, or run `marq drop {name}`.")
     if as_json:
         print_json(list(map(_as_json, found)))
         return all(status.ok for status in found)
@@ -94,6 +98,8 @@ def _plan(
         return f"{verb} {', '.join(project.sources_of(table))}" + _bracketed(
             [status.pending] if status.pending else notes
         )
+    if not table.kind.is_marqs:
+        return "look for a change in it"
     if options.full and table.kind.has_rows:
         return "recompute it whole"
     if status.pending:
@@ -102,7 +108,10 @@ def _plan(
 
 
 def _follows_a_source(project: Project, table: Table, names: Collection[TableName]) -> bool:
-    return any(name in names and project.tables[name].kind.keeps_history for name in project.above(table.name))
+    return any(
+        not (kind := project.tables[name].kind).is_marqs or (name in names and kind.keeps_history)
+        for name in project.above(table.name)
+    )
 
 
 def _bracketed(notes: Sequence[str]) -> str:

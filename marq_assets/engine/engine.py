@@ -2,15 +2,20 @@
 
 import traceback
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import partial
 from uuid import uuid4
 
-from marq_assets.checks.running import blocking_above, run_checks
+from polars.exceptions import PanicException
+
+from marq_assets.checks.running import blocking_above, refuse_rejected, run_checks
 from marq_assets.engine.access import secured
 from marq_assets.engine.connections import open_source, open_warehouse
+from marq_assets.engine.copies import seed, view_as_table
+from marq_assets.engine.external import look_at
+from marq_assets.engine.renaming import old_names, take_over
 from marq_assets.engine.results import TableResult
 from marq_assets.modeling.export import export
 from marq_assets.modeling.inputs import Inputs
@@ -18,16 +23,18 @@ from marq_assets.modeling.update import ModelUpdate
 from marq_assets.modeling.views import run_procedure, update_view
 from marq_assets.project.errors import MarqError, ProjectError, TableError
 from marq_assets.project.names import ETL_SCHEMA, TableName
+from marq_assets.project.placement import PRODUCTION, Placement
 from marq_assets.project.project import Project, utc_now
-from marq_assets.project.tables import Model, Procedure, StagedTable, Table, fingerprint
+from marq_assets.project.tables import External, Model, Procedure, StagedTable, Table, fingerprint
 from marq_assets.sources.base import Source
 from marq_assets.staging.load import SourceLoad
 from marq_assets.staging.masking import mask_stored, masking
 from marq_assets.staging.stored import StoredTable, read_stored
 from marq_assets.state.runs import REFUSED, Load, Run, RunOptions, log_load
 from marq_assets.state.schema import create_etl_schema, has_etl_schema
-from marq_assets.state.tables import TableState, read_state, read_states, stored_states, write_state
+from marq_assets.state.tables import TableState, delete_state, read_state, read_states, stored_states, write_state
 from marq_assets.warehouse.base import Warehouse
+from marq_assets.warehouse.deadlocks import despite_deadlocks
 from marq_assets.warehouse.errors import WarehouseError
 
 UNEXPECTED = "marq did not expect this error. Please report it."
@@ -41,8 +48,15 @@ def _say_nothing(_: str) -> None:
 class Engine:
     """A project and one connection to its warehouse."""
 
-    def __init__(self, project: Project, warehouse: Warehouse, on_wait: Tell, sources: Callable[[str], Source]) -> None:
-        self.project, self.warehouse = project, warehouse
+    def __init__(
+        self,
+        project: Project,
+        warehouse: Warehouse,
+        on_wait: Tell,
+        sources: Callable[[str], Source],
+        placement: Placement = PRODUCTION,
+    ) -> None:
+        self.project, self.warehouse, self.placement = project, warehouse, placement
         self._on_wait, self._sources = on_wait, sources
 
     @classmethod
@@ -54,12 +68,14 @@ class Engine:
         read_only: bool = False,
         on_wait: Tell | None = _say_nothing,
         sources: Callable[[str], Source] | None = None,
+        placement: Placement = PRODUCTION,
     ) -> Iterator["Engine"]:
         """Waits its turn, and tells `on_wait` so. With None it raises WarehouseBusyError instead."""
         with closing(open_warehouse(project, read_only=read_only, on_wait=on_wait)) as warehouse:
+            warehouse.etl_schema = placement.etl_schema
             if not read_only:
                 create_etl_schema(warehouse)
-            yield cls(project, warehouse, on_wait or _say_nothing, sources or partial(open_source, project))
+            yield cls(project, warehouse, on_wait or _say_nothing, sources or partial(open_source, project), placement)
 
     def source(self, name: str) -> Source:
         return masking(self.project, self._sources(name))
@@ -76,7 +92,9 @@ class Engine:
         """For a load time that the user set."""
         if moment > utc_now():
             raise ProjectError(f"--now {moment.isoformat()} is in the future. Times are UTC.")
-        for name, state in read_states(self.warehouse, names).items() if has_etl_schema(self.warehouse) else ():
+        for name, state in (
+            read_states(self.warehouse, map(self.placement.of, names)).items() if has_etl_schema(self.warehouse) else ()
+        ):
             if state.loaded_at and moment <= state.loaded_at:
                 raise ProjectError(
                     f"--now {moment.isoformat()} is not after the last load of {name}, at "
@@ -87,30 +105,53 @@ class Engine:
     def load(self, table: Table, run: Run) -> TableResult:
         """Bring one table up to date, check it and export it. Any failure is in the result."""
         loads: list[Load] = []
-        read = {name.owner for check in table.checks for name in check.reads if name.schema != ETL_SCHEMA}
-        read = read.union(*map(self.project.above, {table.name, *read}))
-        started_at = utc_now()
+        place, started_at = self.placement.of(table.name), utc_now()
         try:
-            with self.warehouse.locks.held([table.name], self._stored_inputs(table)):
-                states = read_states(self.warehouse, {table.name, *read})
-                run = self._after_last_load(run, table, states.get(table.name))
+            with self._locked(table):
+                if self.placement.is_environment:
+                    seed(self.warehouse, table, place)
+                take_over(self.project, self.warehouse, table, place)
+                states = self._states_for(table)
+                if table.kind.is_marqs and place in states and not states[place].kind.is_marqs:
+                    delete_state(self.warehouse, place)  # or someone else's table would pass for marq's own
+                    del states[place]
+                run = self._after_last_load(run, table, states.get(place))
                 if held := self._held_back(table, run, started_at):
                     return held
-                inputs = Inputs(self.project, self.warehouse.sql, states, run.date)
-                loads = self._stage(table, run) if isinstance(table, StagedTable) else [self._build(table, inputs, run)]
+                inputs = Inputs(self.project, self.warehouse.sql, states, run.date, self.placement)
+                loads = (
+                    self._stage(table, inputs, run)
+                    if isinstance(table, StagedTable)
+                    else [self._build(table, inputs, run)]
+                )
                 if failures := [f"{table.name} from {x.source}: {x.message}" for x in loads if x.status == "failed"]:
                     return TableResult(table.name, loads, error="\n".join(failures))
-                states |= read_states(self.warehouse, [table.name])
+                states |= read_states(self.warehouse, [place])
                 checks = run_checks(self.warehouse, table, inputs, run)
-                by_year, columns = states[table.name].rows_by_year, inputs.columns(table.name)
+                by_year, columns = states[place].rows_by_year, inputs.columns(table.name)
                 result = TableResult(table.name, loads, checks, rows_by_year=by_year, columns=columns)
-                if result.ok and isinstance(table, Model):
-                    self._export(table, states[table.name], run)
+                if result.ok and isinstance(table, Model) and not self.placement.is_environment:
+                    self._export(table, states[place], run)
                 return result
-        except Exception as fault:  # even one of marq's own stops only what is downstream
+        except (Exception, PanicException) as fault:  # even one of marq's own stops only what is downstream
             error = fault if isinstance(fault, MarqError) else MarqError(f"{UNEXPECTED}\n{traceback.format_exc()}")
             failed = self._failed(table, run, None, error, started_at)
             return TableResult(table.name, [*loads, failed], error=f"{table.name}: {error}")
+
+    def _locked(self, table: Table) -> AbstractContextManager[None]:
+        """An environment locks nothing of production's. If an input moves meanwhile, the next run catches up."""
+        if not self.placement.is_environment:
+            return self.warehouse.locks.held([table.name, *old_names(table)], self._stored_inputs(table))
+        own = self._stored_inputs(table) & self.placement.apart
+        return self.warehouse.locks.held([self.placement.of(table.name)], list(map(self.placement.of, own)))
+
+    def _states_for(self, table: Table) -> dict[TableName, TableState]:
+        """Its own, and those of all that it or its checks read."""
+        read = {
+            table.name,
+            *(name.owner for check in table.checks for name in check.reads if name.schema != ETL_SCHEMA),
+        }
+        return read_states(self.warehouse, map(self.placement.of, read.union(*map(self.project.above, read))))
 
     def _stored_inputs(self, table: Table) -> set[TableName]:
         views = (self.project.tables[name] for name in table.upstream if self.project.tables[name].kind.is_view)
@@ -133,11 +174,17 @@ class Engine:
             f"Held back: the check `{check.name}` of {check.table} failed. {check.finding.message} "
             f"Mend the cause, then run {check.table} again."
         )
-        load = log_load(self.warehouse, run, table.name, Load(status="skipped", message=message), started_at)
+        load = log_load(
+            self.warehouse, run, self.placement.of(table.name), Load(status="skipped", message=message), started_at
+        )
         return TableResult(table.name, [load], error=f"{table.name}: {message}", held_back=True)
 
-    def _stage(self, table: StagedTable, run: Run) -> list[Load]:
-        mask_stored(self.project, self.warehouse, table, run)
+    def _stage(self, declared: StagedTable, inputs: Inputs, run: Run) -> list[Load]:
+        table, accept = (
+            replace(declared, name=inputs.place(declared.name)),
+            partial(self._accept, declared, inputs, run),
+        )
+        notes = mask_stored(self.project, self.warehouse, table, run) or []
         serving, found = self.project.sources_of(table), read_stored(self.warehouse, table)
         strays = sorted(found.live.keys() - set(serving))
         if strays and not run.options.allow_deletes:
@@ -152,7 +199,9 @@ class Engine:
             started_at = utc_now()
             try:
                 stored = stored or read_stored(self.warehouse, table)
-                load = SourceLoad(self.project, self.warehouse, table, name, run, started_at, self._on_wait, stored)
+                load = SourceLoad(
+                    self.project, self.warehouse, table, name, run, started_at, self._on_wait, accept, stored
+                )
                 loads.append(load.retire() if name in strays else load.load(self.source(name)))
                 stored = load.stored_after
             except MarqError as error:
@@ -160,23 +209,43 @@ class Engine:
                 loads.append(self._failed(table, run, name, error, started_at))
         if (state := read_state(self.warehouse, table.name)) and state.changed_at:
             with self.warehouse.transaction():
-                after, warnings = secured(self.project, self.warehouse, table, state)
+                after, warnings = self._secured(table, state)
                 if after != state:
                     write_state(self.warehouse, table.name, after)
-            loads[-1] = replace(loads[-1], warnings=(*loads[-1].warnings, *warnings))
+            loads[-1] = replace(loads[-1], warnings=(*loads[-1].warnings, *notes, *warnings))
         return loads
 
     def _build(self, table: Table, inputs: Inputs, run: Run) -> Load:
-        warehouse, started_at = self.warehouse, utc_now()
+        warehouse, place, started_at = self.warehouse, inputs.place(table.name), utc_now()
         done = run_procedure(warehouse, table, inputs, run) if isinstance(table, Procedure) else None
+        done = look_at(warehouse, table, inputs.states.get(place), run) if isinstance(table, External) else done
+        return despite_deadlocks(partial(self._store, table, inputs, run, done, started_at))
+
+    def _store(
+        self, table: Table, inputs: Inputs, run: Run, done: tuple[Load, TableState] | None, started_at: datetime
+    ) -> Load:
+        warehouse, place = self.warehouse, inputs.place(table.name)
         with warehouse.scratch.workspace(), warehouse.transaction():
             if isinstance(table, Model):
                 done = update_model(warehouse, table, inputs, run)
             assert done
-            state, warnings = secured(self.project, warehouse, table, done[1])
-            write_state(warehouse, table.name, replace(state, loaded_at=run.time))
-            load = replace(done[0], warnings=(*done[0].warnings, *warnings))
-            return log_load(warehouse, run, table.name, load, started_at)
+            state, warnings = self._secured(table, done[1])
+            state = replace(state, loaded_at=run.time, version=table.version, checks_version=table.checks_version)
+            write_state(warehouse, place, state)
+            self._accept(table, inputs, run)
+            return log_load(
+                warehouse, run, place, replace(done[0], warnings=(*done[0].warnings, *warnings)), started_at
+            )
+
+    def _accept(self, table: Table, inputs: Inputs, run: Run) -> None:
+        if any(check.severity == "reject" for check in table.checks):
+            written = read_states(self.warehouse, [inputs.place(table.name)])
+            refuse_rejected(self.warehouse, table, replace(inputs, states={**inputs.states, **written}), run)
+
+    def _secured(self, table: Table, state: TableState) -> tuple[TableState, list[str]]:
+        """An environment is granted to no one."""
+        is_ours = table.kind.is_marqs and not self.placement.is_environment
+        return secured(self.project, self.warehouse, table, state) if is_ours else (state, [])
 
     def _export(self, model: Model, state: TableState, run: Run) -> None:
         if not (wanted := model.header.export):
@@ -194,13 +263,12 @@ class Engine:
         refused = isinstance(error, TableError) and not isinstance(error, WarehouseError)
         load = Load(source, "failed", REFUSED if refused else "", message=str(error))
         with suppress(WarehouseError):  # a full disk, say: the cause matters more than its record
-            log_load(self.warehouse, run, table.name, load, started_at)
+            log_load(self.warehouse, run, self.placement.of(table.name), load, started_at)
         return load
 
 
 def update_model(warehouse: Warehouse, model: Model, inputs: Inputs, run: Run) -> tuple[Load, TableState]:
-    return (
-        update_view(warehouse, model, inputs, run)
-        if model.kind.is_view
-        else ModelUpdate(warehouse, model, inputs, run).update()
-    )
+    """The one way in which a model is built, wherever it is placed. Call it in a transaction."""
+    if not model.kind.is_view:
+        return ModelUpdate(warehouse, model, inputs, run).update()
+    return (view_as_table if inputs.placement.is_environment else update_view)(warehouse, model, inputs, run)

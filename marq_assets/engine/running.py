@@ -16,6 +16,7 @@ from marq_assets.engine.engine import Engine
 from marq_assets.engine.publishing import publish
 from marq_assets.engine.results import TableResult
 from marq_assets.project.names import TableName
+from marq_assets.project.placement import PRODUCTION, Placement
 from marq_assets.project.project import Project
 from marq_assets.project.tables import StagedTable
 from marq_assets.sources.base import Source
@@ -54,16 +55,22 @@ def run_tables(
     run_id: str = "",
     time: datetime | None = None,
     sources: Callable[[str], Source] | None = None,
+    placement: Placement = PRODUCTION,
 ) -> Iterator[TableResult]:
     """A result for each table, as it ends. One that fails stops only what is downstream of it.
 
     Raises what stops the whole run, such as a warehouse that cannot be reached.
     """
     chosen, watcher = set(project.tables if names is None else names), watcher or Watcher()
+    read = {other for name in chosen for other in project.above(name) | project.waits_for[name]}
+    # No run of its own would tell of a change in an external table.
+    chosen |= {name for name in read if not project.tables[name].kind.is_marqs and not placement.is_environment}
     with ExitStack() as engines:
 
         def open_engine() -> Engine:
-            return engines.enter_context(Engine.open(project, on_wait=watcher.waiting, sources=sources))
+            return engines.enter_context(
+                Engine.open(project, on_wait=watcher.waiting, sources=sources, placement=placement)
+            )
 
         first = open_engine()  # the load time is taken once the warehouse's turn is won
         if options.now:
@@ -72,7 +79,9 @@ def run_tables(
         for result in _in_order(first, open_engine, chosen, first.begin(options, run_id, time), watcher):
             results.append(result)
             watcher.finished(result)
-            if len(results) == len(chosen):  # before the last is handed over, so that a fault here fails the run
+            if (
+                len(results) == len(chosen) and not placement.is_environment
+            ):  # before the last is handed over, so that a fault here fails the run
                 publish(first, results)
             yield result
 
@@ -84,13 +93,14 @@ def _in_order(
     most = 1 if warehouse_database(project).is_embedded else project.settings.dagster.max_parallel
     order = TopologicalSorter({name: chosen & (project.above(name) | project.waits_for[name]) for name in chosen})
     order.prepare()
-    ready, failed, in_hand = set[TableName](), set[TableName](), dict[Future[TableResult], _Lane]()
+    ready, failed, in_hand = set[TableName](), dict[TableName, str](), dict[Future[TableResult], _Lane]()
     try:
         while order.is_active():
             ready.update(order.get_ready())
             for name in [name for name in project.tables if name in ready]:
-                if cause := min(failed & project.above(name), default=None):
-                    yield TableResult(name, [], error=f"{name}: Not run, since {cause} failed.", held_back=True)
+                if cause := min(failed.keys() & project.above(name), default=None):
+                    why = "" if project.tables[cause].kind.is_marqs else f" {failed[cause]}"  # it has no step to say so
+                    yield TableResult(name, [], error=f"{name}: Not run, since {cause} failed.{why}", held_back=True)
                     order.done(name)
                 elif len(in_hand) < most and (places := _free_places(project, name, in_hand.values())) is not None:
                     lane = _Lane(idle.pop() if idle else open_engine(), places)
@@ -102,7 +112,7 @@ def _in_order(
             for ended in wait(in_hand, SIGNAL_CHECK_SECONDS, FIRST_COMPLETED).done:
                 idle.append(in_hand.pop(ended).engine)
                 yield (result := ended.result())
-                failed.update(() if result.ok else [result.table])
+                failed.update({} if result.ok else {result.table: result.error})
                 order.done(result.table)
     finally:
         wait(in_hand)  # their connections are about to be closed
@@ -121,7 +131,7 @@ def _free_places(project: Project, name: TableName, lanes: Iterable[_Lane]) -> l
 
 
 def _load(lane: _Lane, name: TableName, run: Run) -> TableResult:
-    with lane.engine.warehouse.locks.held(lane.places):
+    with lane.engine.warehouse.locks.held(() if lane.engine.placement.is_environment else lane.places):
         return lane.engine.load(lane.engine.project.tables[name], run)
 
 

@@ -107,6 +107,8 @@ def _pending(engine: Engine, table: Table, state: TableState, inputs: Inputs, ye
         return "never loaded"
     if isinstance(table, StagedTable):
         return _pending_of_staged(engine, table, state, years)
+    if not table.kind.is_marqs:
+        return ""
     try:
         if not isinstance(table, Model):
             return str(pending(state, table.version, sorted(table.upstream), inputs, years))

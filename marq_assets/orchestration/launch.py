@@ -1,12 +1,13 @@
 """One Dagster run in this process, which the UI lists under its job and can execute again."""
 
+from collections import deque
 from collections.abc import Collection
 from contextlib import suppress
 from uuid import uuid4
 
 import dagster as dg
 
-from marq_assets.engine import Engine, RunOptions, TableResult
+from marq_assets.engine import Engine, RunOptions, TableResult, run_tables
 from marq_assets.engine.running import Watcher
 from marq_assets.orchestration.alerts import ALERT_TAG, alert, causes_of, has_alerts
 from marq_assets.orchestration.assets import RESULT
@@ -62,19 +63,31 @@ class _Collector(Watcher):
 
 def launch(project: Project, options: RunOptions, names: Collection[TableName], watcher: Watcher) -> list[TableResult]:
     """A result for each table, in load order. Raises what stops the run as a whole."""
+    steps, collector = [name for name in names if project.tables[name].kind.is_marqs], _Collector(watcher)
+    if steps:
+        _run(project, options, steps, collector)
+    # An external table has no step, and is looked at only before its readers.
+    if unread := [name for name in names if name not in steps and name not in collector.results]:
+        deque(run_tables(project, options, unread, watcher=collector), 0)
+    return [
+        collector.results.get(name) or _not_run(name) for name in project.tables if name in {*names, *collector.results}
+    ]
+
+
+def _run(project: Project, options: RunOptions, names: Collection[TableName], collector: _Collector) -> None:
     tags = tags_of(project, options.years)
     if options.now:
         tags[NOW_TAG] = options.now.isoformat()
         # Refused here, it leaves no failed run behind. The run asks again once it has its turn.
         with suppress(WarehouseBusyError), Engine.open(project, read_only=True, on_wait=None) as engine:
             engine.refuse_time(options.now, names)
-    collector, run_id = _Collector(watcher), str(uuid4())
+    run_id = str(uuid4())
     name = FULL if options.full else INCREMENTAL
     job = bare_definitions(project, name, collector).resolve_job_def(name)
     selection = set(map(key_of, names)) if len(names) < len(project.tables) else None
     repository = RemoteRepositoryOrigin(RegisteredCodeLocationOrigin(LOCATION), "__repository__")
     with open_instance(project) as instance:
-        fail_killed_runs(project, instance, watcher.waiting)
+        fail_killed_runs(project, instance, collector.waiting)
         run = instance.create_run_for_job(
             job,
             run_id=run_id,
@@ -87,13 +100,12 @@ def launch(project: Project, options: RunOptions, names: Collection[TableName], 
             collector.follow(event)
         results = [collector.results.get(name) for name in project.tables if name in names]
         if (ended := instance.get_run_by_id(run_id)) and ended.is_success:
-            return list(filter(None, results))
-        alert(project, instance, run, watcher.waiting)
+            return
+        alert(project, instance, run, collector.waiting)
         if collector.error and not all(results):
             raise collector.error
         if all(result.ok for result in results if result):
             raise MarqError("\n".join(causes_of(instance, run_id)) or "The run was cancelled.")
-    return [collector.results.get(name) or _not_run(name) for name in project.tables if name in names]
 
 
 def _executable(project: Project, job: dg.JobDefinition) -> IJob:

@@ -35,6 +35,7 @@ class Options(dg.ConfigurableResource["Options"]):
     allow_deletes: bool = Field(
         default=False, description="Let through more deletes than `max_deletes`, even all rows."
     )
+    allow_updates: bool = Field(default=False, description="Let through more changed rows than `max_updates`.")
     find_deletes: bool = Field(
         default=False, description='Look for deletes in every year, even with compare = "window".'
     )
@@ -68,17 +69,17 @@ class Loads:
     def close(self) -> None:
         """Starts no more tables. An interrupted run does not wait for those in hand."""
         self._is_closed = True
-        if self._running and all(result.done() for result in self._results.values()):
+        if self._running and all(result.done() for result in list(self._results.values())):
             self._running.result()
 
     def _collect(self, results: Iterator[TableResult]) -> None:
         """Runs ahead of the steps, so that loads overlap Dagster's bookkeeping."""
         try:
             for result in takewhile(lambda _: not self._is_closed, results):
-                self._results[result.table].set_result(result)
+                self._results.setdefault(result.table, Future()).set_result(result)
         except BaseException as error:
             (self._watcher or Watcher()).stopped(error)
-            for waiting in self._results.values():
+            for waiting in list(self._results.values()):
                 if not waiting.done():
                     waiting.set_exception(error)
 

@@ -97,6 +97,12 @@ class Header(Declaration):
             raise ValueError("`key` lists a column twice. List each once.")
         return self
 
+    @model_validator(mode="after")
+    def _has_a_load_to_refuse(self) -> Self:
+        if not self.kind.stores_rows and any(check.severity == "reject" for check in self.checks.values()):
+            raise ValueError(f'a {self.kind} stores no rows, so a check has none to reject. Use severity = "error".')
+        return self
+
     def named_columns(self) -> dict[str, tuple[str, ...]]:
         """The SELECT's columns that each setting names."""
         indexed = tuple(column for index in self.indexes for column in index)
@@ -117,7 +123,7 @@ class StageHeader(Header, FileOptions):
     mask: dict[Name, Mask] = {}
     row_policy: bool = False  # a policy at the source is known to hide rows
     max_errors: int = Field(default=100, ge=0)
-    optional: bool = False
+    optional: bool | Names = False  # or the systems at which it is
     refresh_days: int | None = Field(default=None, ge=0)
     year_cutoff: int | None = Field(default=None, ge=1, le=9998)
     types: dict[Name, Annotated[SqlType, BeforeValidator(lambda text: SqlType.parse(str(text)))]] = {}
@@ -126,6 +132,18 @@ class StageHeader(Header, FileOptions):
     def _window_has_something_to_read(self) -> Self:
         if self.compare == "window" and not (self.changed_at or self.year):
             raise ValueError('compare = "window" would read nothing. Give `changed_at` or `year`.')
+        return self
+
+    @model_validator(mode="after")
+    def _fields_agree(self) -> Self:
+        if self.keyless and (self.delete_log or self.compare in ("keys", "window")):
+            raise ValueError('a keyless table has no keys to compare or log. Use compare = "checksum" or "full" alone.')
+        if unknown := set(() if isinstance(self.optional, bool) else self.optional) - set(self.source):
+            raise ValueError(
+                f"`optional` names `{min(unknown)}`, which is not in `source`. Give true, or such systems."
+            )
+        if needed := [name for name in self.ignore if name in (*self.key, self.year)]:
+            raise ValueError(f"`{needed[0]}` is the key or the year, so a change in it cannot be ignored.")
         return self
 
     def named_columns(self) -> dict[str, tuple[str, ...]]:
@@ -178,6 +196,16 @@ class FactHeader(ModelHeader):
 
 class ProcedureHeader(Header):
     depends_on: Names = ()
+
+
+class ExternalHeader(Header):
+    """The header of a table that something else fills."""
+
+    @model_validator(mode="after")
+    def _asks_for_no_writing(self) -> Self:
+        if given := sorted(self.model_fields_set & {"indexes", "renamed_from", "renamed", "year"}):
+            raise ValueError(f"marq only reads an external table, and whole, so `{given[0]}` has no meaning here.")
+        return self
 
 
 def _present(name: str | None) -> tuple[str, ...]:

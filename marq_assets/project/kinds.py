@@ -12,6 +12,12 @@ class TableKind(StrEnum):
     DIMENSION = "dimension"
     FACT = "fact"
     PROCEDURE = "procedure"
+    EXTERNAL = "external"
+
+    @property
+    def is_marqs(self) -> bool:
+        """Whether marq may write it."""
+        return self is not TableKind.EXTERNAL
 
     @property
     def has_rows(self) -> bool:
@@ -25,7 +31,7 @@ class TableKind(StrEnum):
 
     @property
     def stores_rows(self) -> bool:
-        return self.has_rows and not self.is_view
+        return self.is_marqs and self.has_rows and not self.is_view
 
     @property
     def keeps_history(self) -> bool:

@@ -27,8 +27,8 @@ def project_root(given: Path | None = None) -> Path:
     return (given or Path(os.environ.get("MARQ_PROJECT") or ".")).resolve()
 
 
-def load_project(root: Path) -> Project:
-    settings = read_settings(root)
+def load_project(root: Path, settings: Settings | None = None) -> Project:
+    settings = settings or read_settings(root)
     files = _table_files(root, settings)
     upstream = {name: _owners(file.upstream(), file, files) for name, file in files.items()}
     served = {system for source in settings.sources.values() for system in source.serves}
@@ -61,6 +61,13 @@ def _table_files(root: Path, settings: Settings) -> dict[TableName, TableFile]:
         file = TableFile(path, settings, macros)
         if files.setdefault(file.name, file) is not file:
             raise ProjectError(f"{file.place}: {files[file.name].place} is also {file.name}. Remove one of them.")
+    heirs: dict[str, TableFile] = {}
+    for file in files.values():
+        old = file.header.renamed_from
+        if old and not TableName.parse(old).schema:
+            raise ProjectError(f'{file.place}: write `renamed_from` with its schema, as "{file.name.schema}.{old}".')
+        if old and heirs.setdefault(old, file) is not file:
+            raise ProjectError(f"{file.place}: {heirs[old].place} is also `renamed_from` {old}. Only one can be.")
     for name in settings.tables:
         if TableName.parse(name) not in files:
             cure = suggestion(name, map(str, files)) or ' Write it as [tables."schema.table"].'

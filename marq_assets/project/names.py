@@ -1,7 +1,7 @@
 """Names of tables, and of the columns that marq adds to them."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 
 from marq_assets.project.types import BIGINT, NAME, SMALLINT, TIMESTAMP, Column
@@ -26,6 +26,8 @@ HISTORY_COLUMNS = (
     Column("psa_valid_to", TIMESTAMP),
     Column("psa_deleted_at", TIMESTAMP),
 )
+ROW_ID = Column("sys_row_id", BIGINT)  # stands in for the key of a keyless staged table
+OVERWRITTEN_AT = Column("sys_overwritten_at", TIMESTAMP)  # when only `ignore`d columns of a staged row last changed
 AUDIT_COLUMNS = (Column("last_loaded", TIMESTAMP), Column("modified_by_user", NAME))
 VERSION_COLUMN_NAMES = ("effective_from", "effective_to", "is_current", "deleted_at")
 UNKNOWN_MEMBER = -1
@@ -38,6 +40,7 @@ class TableName:
 
     schema: str
     table: str
+    work_schema: str = field(default=WORK_SCHEMA, compare=False, repr=False)  # an environment has its own
 
     @classmethod
     def parse(cls, text: str) -> "TableName":
@@ -61,10 +64,15 @@ class TableName:
         return TableName(self.schema + HISTORY_SUFFIX, f"{self.table}__closed")
 
     @property
+    def undone_versions(self) -> "TableName":
+        """The versions that `marq undo` took out of the history."""
+        return TableName(self.schema + HISTORY_SUFFIX, f"{self.table}__undone")
+
+    @property
     def replaced_rows(self) -> "TableName":
         """A model's rows as they were, kept until the models that read it have caught up. A dimension's stay."""
         digest = hashlib.sha256(str(self).encode()).hexdigest()[:7]
-        return TableName(WORK_SCHEMA, f"{self.table}_{digest}")
+        return TableName(self.work_schema, f"{self.table}_{digest}")
 
     @property
     def is_history(self) -> bool:

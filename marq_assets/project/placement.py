@@ -1,9 +1,9 @@
 """Where a name is stored."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
-from marq_assets.project.names import TableName
+from marq_assets.project.names import ETL_SCHEMA, TableName
 
 
 @dataclass(frozen=True)
@@ -15,7 +15,19 @@ class Placement:
     as_of: datetime | None = None  # staged tables are read as they were known then
 
     def of(self, name: TableName) -> TableName:
-        return prefixed(self.prefix, name) if name.owner in self.apart else name
+        if name.owner not in self.apart:
+            return name
+        place = prefixed(self.prefix, name)
+        return replace(place, work_schema=self.etl_schema) if self.is_environment else place
+
+    @property
+    def is_environment(self) -> bool:
+        """Whether runs go on in it, with bookkeeping of its own."""
+        return bool(self.prefix) and self.as_of is None
+
+    @property
+    def etl_schema(self) -> str:
+        return f"{self.prefix}_{ETL_SCHEMA}" if self.is_environment else ETL_SCHEMA
 
 
 PRODUCTION = Placement()

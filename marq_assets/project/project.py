@@ -66,6 +66,11 @@ class Project:
     def sources_of(self, table: StagedTable) -> list[str]:
         return [name for name, s in self.settings.sources.items() if set(s.serves) & set(table.header.source)]
 
+    def is_optional(self, table: StagedTable, source: str) -> bool:
+        """Whether a run goes on where this source lacks the table."""
+        optional, serves = table.header.optional, self.settings.sources[source].serves
+        return optional if isinstance(optional, bool) else set(table.header.source) & set(serves) <= set(optional)
+
     def staged_from(self, source: str) -> list[StagedTable]:
         return [t for t in self.tables.values() if isinstance(t, StagedTable) and source in self.sources_of(t)]
 

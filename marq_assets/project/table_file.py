@@ -21,7 +21,7 @@ from marq_assets.project.queries import (
     with_variables,
 )
 from marq_assets.project.settings import SETTINGS_FILE, Settings
-from marq_assets.project.tables import KINDS, Procedure, StagedTable, Table, UserCheck
+from marq_assets.project.tables import KINDS, Procedure, Table, UserCheck
 
 _HEADER = re.compile(r"\s*/\*(.*?)\*/", re.DOTALL)
 LONGEST_NAME = 55  # PostgreSQL keeps 63 bytes, and marq adds suffixes
@@ -47,17 +47,16 @@ class TableFile:
     def upstream(self) -> frozenset[TableName]:
         if isinstance(self.header, ProcedureHeader):
             return frozenset(map(TableName.parse, self.header.depends_on))
-        if isinstance(self.header, StageHeader):
+        if not isinstance(self.header, ModelHeader):
             return frozenset()
         unset = dict.fromkeys(re.findall(r"\$(\w+)", self._body.lower()), 0)
         query = self._query(with_variables(self._body, unset, self.place, self._dialect))
         lookups = self.header.lookups.values() if isinstance(self.header, FactHeader) else ()
-        access = self.header.row_access if isinstance(self.header, ModelHeader) else None
-        named = [*(lookup.dimension for lookup in lookups), *([access.table] if access else [])]
-        return frozenset(
-            {*map(name_of, table_references(query)), *map(TableName.parse, named)}
-            - ({self.name} if access and access.table == str(self.name) else set())
-        )
+        access = self.header.row_access
+        # A table of logins may be protected by itself.
+        guards = {TableName.parse(access.table)} - {self.name} if access else set()
+        dimensions = (TableName.parse(lookup.dimension) for lookup in lookups)
+        return frozenset({*map(name_of, table_references(query)), *dimensions, *guards})
 
     def table(self, upstream: frozenset[TableName]) -> Table:
         """The table, with its columns as written: a model's stars are expanded once its upstream is known."""
@@ -75,10 +74,23 @@ class TableFile:
             return Procedure(**common, header=self.header, selected=(), comments={})
         query = self._query(sql)
         common |= {"query": query, "selected": output_names(query, self.place), "comments": column_comments(query)}
-        if isinstance(self.header, ModelHeader):
-            return KINDS[self.header.kind][1](**common, header=self.header)
-        assert isinstance(self.header, StageHeader)
-        return StagedTable(**common, header=self.header, **self._source_clauses(self.header))
+        if isinstance(self.header, StageHeader):
+            common |= self._source_clauses(self.header)
+        if not self.header.kind.is_marqs:
+            self._refuse_all_but_its_columns(query)
+        return KINDS[self.header.kind][1](**common, header=self.header)
+
+    def _refuse_all_but_its_columns(self, query: exp.Query) -> None:
+        read, clauses = table_references(query), {clause for clause, value in query.args.items() if value}
+        is_plain = all(isinstance(column, exp.Column) and not column.is_star for column in query.selects)
+        if list(map(name_of, read)) != [self.name] or clauses != {"expressions", "from_"} or not is_plain:
+            raise ProjectError(
+                f"{self.place}: an external table's file only lists its columns: `select a, b from {self.name}`. "
+                "Filter, join or rename in a view that reads it."
+            )
+        names = output_names(query, self.place)
+        for name in (name for name in self.header.key if name not in names):
+            raise ProjectError(f"{self.place}: `key` names `{name}`, which the SELECT does not give.")
 
     def _name(self) -> TableName:
         name = TableName(self.path.parent.name.lower(), self.path.stem.lower())

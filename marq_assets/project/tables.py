@@ -9,6 +9,7 @@ from sqlglot import exp
 
 from marq_assets.project.headers import (
     DimensionHeader,
+    ExternalHeader,
     FactHeader,
     Header,
     Lookup,
@@ -21,6 +22,7 @@ from marq_assets.project.kinds import TableKind
 from marq_assets.project.names import (
     AUDIT_COLUMNS,
     HISTORY_COLUMNS,
+    ROW_ID,
     STAGE_COLUMNS,
     VERSION_COLUMN_NAMES,
     TableName,
@@ -68,6 +70,11 @@ class Table:
         return self.header.key
 
     @property
+    def identity(self) -> tuple[str, ...]:
+        """The columns that tell its stored rows apart."""
+        return self.key
+
+    @property
     def year(self) -> str | None:
         """The column by which a run of some years chooses its rows."""
         return self.header.year
@@ -92,6 +99,10 @@ class Table:
         words |= {"renamed_from", "renamed", "row_access", "storage", "row_policy", "max_updates"}
         return fingerprint(self.sql.split("\n"), self.header.model_dump_json(exclude=words, exclude_defaults=True))
 
+    @property
+    def checks_version(self) -> str:
+        return fingerprint([(check.name, check.severity, check.sql) for check in self.checks]) if self.checks else ""
+
 
 @dataclass(frozen=True, eq=False)
 class StagedTable(Table):
@@ -101,6 +112,15 @@ class StagedTable(Table):
     query: exp.Query
     where: str | None  # these two with the variables' values in them
     delete_log: str | None
+
+    @property
+    def key(self) -> tuple[str, ...]:
+        """What a source knows a row by. With no key, that is all of it."""
+        return self.header.key or self.selected
+
+    @property
+    def identity(self) -> tuple[str, ...]:
+        return self.header.key or (ROW_ID.name,)
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -121,11 +141,6 @@ class Model(Table):
     @property
     def lookups(self) -> Mapping[str, Lookup]:
         return {}
-
-    @property
-    def identity(self) -> tuple[str, ...]:
-        """The columns that tell its stored rows apart."""
-        return self.key
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -191,6 +206,14 @@ class Procedure(Table):
     header: ProcedureHeader
 
 
+@dataclass(frozen=True, eq=False)
+class External(Table):
+    """A table or view of the warehouse that something else fills."""
+
+    header: ExternalHeader
+    query: exp.Query
+
+
 KINDS: dict[str, tuple[type[Header], type[Table]]] = {
     TableKind.STAGE: (StageHeader, StagedTable),
     TableKind.TABLE: (ModelHeader, Model),
@@ -198,4 +221,5 @@ KINDS: dict[str, tuple[type[Header], type[Table]]] = {
     TableKind.DIMENSION: (DimensionHeader, Dimension),
     TableKind.FACT: (FactHeader, Fact),
     TableKind.PROCEDURE: (ProcedureHeader, Procedure),
+    TableKind.EXTERNAL: (ExternalHeader, External),
 }

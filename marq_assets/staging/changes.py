@@ -14,7 +14,9 @@ from marq_assets.sources.frames import polars_schema
 from marq_assets.staging import checksums
 from marq_assets.staging.copying import RowCopier, as_stored
 from marq_assets.staging.layout import PASS
+from marq_assets.staging.pairing import pair
 from marq_assets.staging.scope import Scope
+from marq_assets.state.tables import TableState
 from marq_assets.warehouse.syntax import ALWAYS, listed, quoted
 
 MOST_ASKED_BY_KEY = 20_000  # beyond this, one read of the table is cheaper
@@ -44,7 +46,8 @@ class Changes:
 class ChangeFinder:
     """Compares a staged table with its source."""
 
-    def __init__(self, scope: Scope, copier: RowCopier) -> None:
+    def __init__(self, scope: Scope, copier: RowCopier, state: TableState) -> None:
+        self._state, self._is_respelled = state, False
         self._scope, self._copier, self._reader = scope, copier, copier.reader
         self._warehouse, self._layout = scope.warehouse, scope.layout
         self._wanted = Rows(years=scope.years if self._reader.can_filter_years else ALL_YEARS)
@@ -53,7 +56,21 @@ class ChangeFinder:
     def find(self, plan: ComparePlan) -> Changes:
         if plan.compare == "full":
             return self._in_full()
-        return self._in_window(plan) if plan.compare == "window" else self._by_checksum(plan)
+        changes = self._in_window(plan) if plan.compare == "window" else self._by_checksum(plan)
+        stored = f"(select * from {self._scope.stage} as s where {self._scope.live('s')})"
+        if self._copier.rows_read and (self._is_respelled or self._respells(stored)):
+            self._land(Rows())  # which refuses a key that the source has under both spellings
+            return self._in_full()
+        return changes
+
+    def _respells(self, others: str) -> bool:
+        """Whether a landed key equals one of these once typed, but not at the source: '007' and '7', say."""
+        if self._layout.table.header.keyless:
+            return False
+        landing = self._scope.landing
+        same = self._warehouse.match(landing, self._layout.key).on("s", "l")
+        pairs = f"select 1 as found from {landing} as l inner join {others} as s on {same}"
+        return bool(self._warehouse.count(f"({pairs} where s.{KEY_HASH} <> l.{KEY_HASH})"))
 
     def _in_full(self) -> Changes:
         self._land(self._wanted)
@@ -110,7 +127,9 @@ class ChangeFinder:
 
     @property
     def _stamps(self) -> list[Column]:
-        return [column for column in self._layout.named(self._layout.table.header.changed_at) if column.type.is_dated]
+        """None for a keyless table, since a stamp may bring only some of a row's copies."""
+        header = self._layout.table.header
+        return [column for column in self._layout.named(header.changed_at) if column.type.is_dated and header.key]
 
     def _land(self, wanted: Rows) -> None:
         """A later pass has the newer truth about a key."""
@@ -123,12 +142,16 @@ class ChangeFinder:
         latest = f"(select {listed(self._layout.key)} from {landing} as l where l.{PASS.name} = {self._passes})"
         self._copier.refuse_repeats(latest)
         if before:
+            self._is_respelled |= self._respells(landing)
             again = warehouse.match(latest, self._layout.key).found_in(latest, "t")
             warehouse.write.delete(landing, f"t.{PASS.name} < {self._passes} and {again}")
 
     def _gone(self, *doubts: str, read_by_key: bool = False) -> str | None:
         """The doubted rows that were not read, once the source has been asked for them whatever their year."""
         scope, key = self._scope, self._layout.key
+        if self._layout.table.header.keyless:
+            missing, count = self._warehouse.scratch.of(pair(scope, scope.filled(self._state), *doubts))
+            return missing if count and not self._copier.rejects.key_unreadable else None
         if self._copier.rejects.key_unreadable:
             return None
         # A plain UNION would take keys that differ by trailing blanks for one, on some engines.

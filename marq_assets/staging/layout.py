@@ -5,7 +5,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass, replace
 
 from marq_assets.project.errors import TableError
-from marq_assets.project.names import HISTORY_COLUMNS, SOURCE, STAGE_COLUMNS
+from marq_assets.project.names import HISTORY_COLUMNS, OVERWRITTEN_AT, ROW_ID, SOURCE, STAGE_COLUMNS
 from marq_assets.project.tables import StagedTable, fingerprint
 from marq_assets.project.types import BIGINT, SMALLINT, TIMESTAMP, Column
 from marq_assets.sources.base import KEY_HASH, MATCHES, ROW_HASH
@@ -27,17 +27,19 @@ class Layout:
     table: StagedTable
     data: tuple[Column, ...]  # every column ever selected: one that was removed stays, for history's sake
     drift: str = ""
+    overwritten: tuple[str, ...] = ()  # the columns that have ever been under `ignore`
 
     @classmethod
     def following(cls, table: StagedTable, state: TableState, found: Sequence[Column], *, empty: bool) -> "Layout":
         """The stored columns, grown to hold what the source now gives."""
+        overwritten = tuple(dict.fromkeys((*state.overwritten, *table.header.ignore)))
         if empty:
-            return cls(table, tuple(found))
-        if set(table.key) != set(state.key):
+            return cls(table, (*found, *[ROW_ID] * table.header.keyless), overwritten=overwritten)
+        if set(table.identity) != set(state.key):
             raise TableError(
-                f"`key` was {list(state.key)} and is now {list(table.key)}, but the stored history is by the old key. "
-                f"Put the old key back in {table.file}. To load by the new one, rename the file: that starts a new "
-                f"table, and {table.name} and its history stay in the warehouse."
+                f"`key` was {list(state.key)} and is now {list(table.identity)}, but the stored history is by the old "
+                f"key. Run `marq rekey {table.name}` to apply the new one, which keeps every version, or put the old "
+                f"key back in {table.file}."
             )
         data, notes = {column.name: column for column in state.columns}, []
         for column in found:
@@ -55,13 +57,14 @@ class Layout:
                 notes.append(f"`{column.name}` was widened from {held.type} to {wider}.")
             data[column.name] = Column(column.name, wider)
         notes += [f"`{name}` was removed." for name in state.selected if name not in table.selected]
-        return cls(table, tuple(data.values()), " ".join(notes))
+        return cls(table, tuple(data.values()), " ".join(notes), overwritten)
 
     @classmethod
     def stored(cls, table: StagedTable, state: TableState) -> "Layout":
         """As the last load left it, whatever the file says now."""
-        header = table.header.updated(key=state.key, year=table.year if table.year in state.selected else None)
-        return cls(replace(table, header=header, selected=state.selected), state.columns)
+        keyless, year = state.key == (ROW_ID.name,), table.year if table.year in state.selected else None
+        header = table.header.updated(key=() if keyless else state.key, keyless=keyless, year=year)
+        return cls(replace(table, header=header, selected=state.selected), state.columns, "", state.overwritten)
 
     def named(self, names: Sequence[str]) -> list[Column]:
         columns = {column.name: column for column in self.staged}
@@ -73,7 +76,17 @@ class Layout:
 
     @property
     def key(self) -> list[Column]:
+        return self.named(self.table.identity)
+
+    @property
+    def source_key(self) -> list[Column]:
+        """The columns behind a row's key hash."""
         return self.named(self.table.key)
+
+    @property
+    def given(self) -> list[Column]:
+        """The data that each load supplies."""
+        return self.named(list(dict.fromkeys((*self.table.selected, *self.table.identity))))
 
     @property
     def year(self) -> Column | None:
@@ -81,7 +94,7 @@ class Layout:
 
     @property
     def staged(self) -> tuple[Column, ...]:
-        return (*self.data, *STAGE_COLUMNS, *SOURCE_FACTS)
+        return (*self.data, *STAGE_COLUMNS, *SOURCE_FACTS, *[OVERWRITTEN_AT] * bool(self.overwritten))
 
     @property
     def closed(self) -> tuple[Column, ...]:
@@ -89,11 +102,16 @@ class Layout:
 
     @property
     def landed(self) -> tuple[Column, ...]:
-        return (*self.selected, HASH_ID, *SOURCE_FACTS, SET_ASIDE, PASS)
+        return (*self.given, HASH_ID, *SOURCE_FACTS, SET_ASIDE, PASS)
 
     @property
     def version(self) -> str:
-        return fingerprint([(c.name, str(c.type)) for c in self.data], self.table.selected, self.table.header.indexes)
+        return fingerprint(
+            [(c.name, str(c.type)) for c in self.data],
+            self.table.selected,
+            self.table.header.indexes,
+            *self.overwritten,
+        )
 
     def apply(self, warehouse: Warehouse, *, empty: bool = False) -> None:
         name, existed = self.table.name, warehouse.catalogue.kind_of(self.table.name)
@@ -103,6 +121,12 @@ class Layout:
         with warehouse.catalogue.altering(name, self.table.selected) if empty and existed else nullcontext():
             for table, columns in tables.items():
                 warehouse.catalogue.reshape(table, columns, empty=empty)
+        self.define_history(warehouse)
+        for table, columns in tables.items() if empty and existed else ():
+            warehouse.catalogue.reshape(table, columns, drop=True)
+
+    def define_history(self, warehouse: Warehouse) -> None:
+        name = self.table.name
         data, no_time = listed(self.data), warehouse.sql.literal(None, TIMESTAMP)
         # New columns go last, since some engines can replace a view only by one that starts alike.
         warehouse.catalogue.create_view(
@@ -111,15 +135,18 @@ class Layout:
             f"select stage_source, stage_modified, {no_time}, {no_time}, {data} from {relation(name)} "
             "where stage_deleteflag = 0",
         )
-        for table, columns in tables.items() if empty and existed else ():
-            warehouse.catalogue.reshape(table, columns, drop=True)
 
     def index(self, warehouse: Warehouse) -> None:
         """Apart from `apply`, since an index is built fastest after the rows."""
         self._keep_indexes(warehouse, create=True)
 
     def _keep_indexes(self, warehouse: Warehouse, *, create: bool) -> None:
-        own = [(*self.table.key, SOURCE.name), ("stage_modified",)] if warehouse.catalogue.needs_indexes else []
+        own = [
+            (*self.table.identity, SOURCE.name),
+            ("stage_modified",),
+            *[(OVERWRITTEN_AT.name,)] * bool(self.overwritten),
+        ]
+        own = own if warehouse.catalogue.needs_indexes else []
         warehouse.catalogue.keep_indexes(
             self.table.name, map(self.named, (*own, *self.table.header.indexes)), create=create
         )

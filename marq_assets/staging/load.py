@@ -2,13 +2,14 @@
 
 import logging
 import time
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import InitVar, dataclass, replace
 from datetime import datetime
 
-from marq_assets.project.errors import MarqError, TableError
+from marq_assets.project.errors import MarqError
 from marq_assets.project.headers import Compare
-from marq_assets.project.names import SOURCE
+from marq_assets.project.names import ROW_ID, SOURCE
 from marq_assets.project.project import Project
 from marq_assets.project.tables import StagedTable, fingerprint
 from marq_assets.project.types import TEXT, Column
@@ -16,6 +17,7 @@ from marq_assets.project.years import ALL_YEARS, EARLIEST, Years
 from marq_assets.sources.base import Hashes, MissingTableError, Reader, Source, SourceError, TransientError
 from marq_assets.staging.changes import ChangeFinder, Changes, ComparePlan
 from marq_assets.staging.copying import RepeatedKeyError, RowCopier
+from marq_assets.staging.guards import Guards
 from marq_assets.staging.layout import Layout
 from marq_assets.staging.merge import Action, Merged, fill, merge
 from marq_assets.staging.rejects import Rejects
@@ -24,16 +26,18 @@ from marq_assets.staging.stored import StoredTable
 from marq_assets.state.runs import Load, Run, count_by_year, log_load
 from marq_assets.state.tables import Read, SourceState, Tally, write_state
 from marq_assets.warehouse.base import Warehouse
+from marq_assets.warehouse.deadlocks import DeadlockError
 from marq_assets.warehouse.errors import WarehouseMemoryError
 from marq_assets.warehouse.syntax import listed, relation
 
 log = logging.getLogger(__name__)
-_FEW_DELETES = 100
+_MOST_DEADLOCKS = 3
 
 
 def hashes_for(table: StagedTable, reader: Reader) -> Hashes:
     """Key hashes serve the delete sensor in every mode. Hashing rows costs the source, so only `checksum` does."""
-    return reader.hashes if table.header.compare == "checksum" or reader.hashes is Hashes.NONE else Hashes.KEYS
+    by_rows = table.header.compare == "checksum" and not table.header.keyless  # whose key is all of the row
+    return reader.hashes if by_rows or reader.hashes is Hashes.NONE else Hashes.KEYS
 
 
 def shape_of(layout: Layout, reader: Reader, hashes: Hashes) -> str:
@@ -56,6 +60,7 @@ class SourceLoad:
     run: Run
     started_at: datetime
     on_wait: Callable[[str], None]
+    before_commit: Callable[[], None]  # may refuse what the load has written
     stored: InitVar[StoredTable]
 
     def __post_init__(self, stored: StoredTable) -> None:
@@ -64,6 +69,7 @@ class SourceLoad:
         self._before = self._stored.state.sources.get(self.source_name, SourceState())
         self._notes: list[str] = []
         self._reader: Reader | None = None
+        self._deadlocks = 0
         self._waits, self._is_sparing, self._is_hashing, self._saw_repeats = 0, True, True, False
 
     def load(self, source: Source) -> Load:
@@ -73,7 +79,7 @@ class SourceLoad:
                 with self.warehouse.memory.spared(self._is_sparing):
                     return self._read_and_write(source)
             except MissingTableError as error:
-                if not self.table.header.optional:
+                if not self.project.is_optional(self.table, self.source_name):
                     raise
                 return self._skip(str(error))
             except MarqError as error:
@@ -82,8 +88,10 @@ class SourceLoad:
                 log.info("%s: trying again. %s", self.table.name, error)
 
     def _again(self, source: Source, error: MarqError) -> bool:
-        """Whether another try may do better. Each remedy is used once, but for waiting."""
+        """Whether another try may do better. Each remedy is used once, but for waiting out a passing fault."""
         match error:
+            case DeadlockError() if self._deadlocks < _MOST_DEADLOCKS:
+                self._deadlocks += 1
             case TransientError() if self._waits < source.settings.retries:
                 self.on_wait(f"{self.table.name}: trying {source.name} again. {error}")
                 time.sleep(min(0.5 * 3**self._waits, 60))
@@ -126,20 +134,25 @@ class SourceLoad:
                 if scope is None:
                     return self._log(Load(method="none", message="Every year of the run is before `year_cutoff`."))
                 copier = RowCopier(warehouse, layout, reader, hashes, Rejects(warehouse, table, self.source_name))
+                guards = Guards(scope, stored, self.run.options)
                 self._prepare_landing(layout)
+                if table.header.keyless and stored.rows:
+                    copier.last_id = warehouse.value(f"select max({ROW_ID.name}) from {scope.stage}") or 0
                 if self.source_name not in stored.rows:
                     with warehouse.transaction():
                         self._apply(layout)
                         merged, offered = fill(scope, copier, self.run.time)
                         warehouse.write.refresh_statistics(scope.stage)
-                        return self._finish(scope, copier, shape, Changes("first", None, offered), merged)
+                        guards.bad_rows(copier, changes := Changes("first", None, offered))
+                        return self._finish(scope, copier, shape, changes, merged)
                 if stored.was_edited or self.run.options.full:
                     self._remove_repeats()
-                changes = ChangeFinder(scope, copier).find(self._plan(scope, copier))
-            self._guard_deletes(changes.gone)
+                changes = ChangeFinder(scope, copier, stored.state).find(self._plan(scope, copier))
+                guards.bad_rows(copier, changes)
+            guards.deletes(changes.gone)
             with warehouse.transaction():
                 self._apply(layout)
-                merged = merge(scope, changes.gone, self.run.time, stored.state.rows, copier.rows_read)
+                merged = merge(scope, changes.gone, self.run.time, stored.state.rows, copier.rows_read, guards.updates)
                 if copier.rows_read:
                     warehouse.write.empty(scope.landing)
                 return self._finish(scope, copier, shape, changes, merged)
@@ -167,11 +180,11 @@ class SourceLoad:
             d for d in (options.refresh_days, header.refresh_days, self.project.settings.refresh_days) if d is not None
         )
         compare: Compare = header.compare
-        if compare == "window" and options.find_deletes:
+        if (compare == "window" and options.find_deletes) or (compare == "checksum" and header.keyless):
             compare = "keys"
         too_few_hashes = copier.hashes is Hashes.NONE or (compare == "checksum" and copier.hashes is not Hashes.ROWS)
         # Only row hashes lead back to a row that was set aside, and it must be tried again.
-        must_retry = compare != "checksum" and bool(copier.rejects.known)
+        must_retry = header.compare != "checksum" and bool(copier.rejects.known)
         if (
             options.full
             or scope.stale
@@ -184,22 +197,6 @@ class SourceLoad:
         year = self.project.date_of(last_load).year
         window_year = year if year > self.project.settings.first_year else EARLIEST
         return ComparePlan(compare, last_load, days, window_year, self._stored.live.get(self.source_name, 0))
-
-    def _guard_deletes(self, gone: str | None) -> None:
-        share = self.table.header.max_deletes
-        if not gone or self.run.options.allow_deletes or share == 1:
-            return
-        deletes, live = self.warehouse.count(gone), self._stored.live[self.source_name]
-        if deletes == live or deletes > max(_FEW_DELETES, share * live):
-            cause = (
-                f"all {live:,}"
-                if deletes == live
-                else f"{deletes:,} (more than `max_deletes`, {share:.0%}) of the {live:,}"
-            )
-            raise TableError(
-                f"The load would delete {cause} live rows from {self.source_name}. The source may be empty or still "
-                "being filled: check it. If the rows are really gone, run again with --allow-deletes."
-            )
 
     def _remove_repeats(self) -> None:
         held = Layout.stored(self.table, self._stored.state)
@@ -230,10 +227,17 @@ class SourceLoad:
         with self.warehouse.transaction():
             if self._stored.is_empty:
                 types = {c.name: c.type for c in state.columns} | self.table.header.types
-                layout = Layout(self.table, tuple(Column(name, types.get(name, TEXT)) for name in self.table.selected))
+                layout = Layout.following(
+                    self.table, state, [Column(name, types.get(name, TEXT)) for name in self.table.selected], empty=True
+                )
                 self._apply(layout)
                 state = replace(
-                    state, columns=layout.data, selected=self.table.selected, key=self.table.key, layout=layout.version
+                    state,
+                    columns=layout.data,
+                    selected=self.table.selected,
+                    key=self.table.identity,
+                    layout=layout.version,
+                    overwritten=layout.overwritten,
                 )
             sources = state.sources | {self.source_name: replace(self._before, absent=True)}
             times = {"loaded_at": self.run.time, "changed_at": state.changed_at or self.run.time}
@@ -247,22 +251,31 @@ class SourceLoad:
         tally = None
         if changes.source_rows is not None and not rejects.key_unreadable:
             staged = self.warehouse.count(scope.stage, replace(scope, stale=False).stored("t"))
-            tally = Tally(changes.source_rows, staged, len(rejects.seen))
+            tally = Tally(
+                changes.source_rows, staged, rejects.count if self.table.header.keyless else len(rejects.seen)
+            )
         if scope.layout.version != self._stored.state.layout:
             scope.layout.index(self.warehouse)
+        doubts = copier.reader.doubts if merged[Action.UPDATE] or merged[Action.DELETE] else ()
         load = Load(
             method=changes.method,
             rows_read=copier.rows_read,
             rejected=len(rejects.seen),
-            warnings=(*self._notes, *copier.reader.warnings, *rejects.warnings),
+            warnings=(*self._notes, *copier.reader.warnings, *doubts, *rejects.warnings),
         )
         after = SourceState(self._before.years.assign(scope.years, Read(self.run.time, shape)), tally)
         return self._record(scope, merged, after, load)
 
     def _record(self, scope: Scope, merged: Merged, after: SourceState, load: Load) -> Load:
         layout, state, moment = scope.layout, self._stored.state, self.run.time
-        updated = merged[Action.UPDATE] + (0 if scope.stale else merged[Action.REPAIR])
-        load = replace(load, inserted=merged[Action.INSERT], updated=updated, deleted=merged[Action.DELETE])
+        updates = [Action.UPDATE, Action.OVERWRITE, *([] if scope.stale else [Action.REPAIR])]
+        actions = {"inserted": [Action.INSERT], "updated": updates, "deleted": [Action.DELETE]}
+        by_year = {
+            name: dict(sum((Counter(merged.by_year.get(action, {})) for action in counted), Counter[int]()))
+            for name, counted in actions.items()
+        }
+        inserted, updated, deleted = (sum(counts.values()) for counts in by_year.values())
+        load = replace(load, inserted=inserted, updated=updated, deleted=deleted, by_year=by_year)
         untraceable = bool(merged[Action.REPAIR]) or self._stored.was_edited
         if load.changes or untraceable or layout.version != state.layout:
             state = replace(
@@ -272,7 +285,10 @@ class SourceLoad:
             )
         state = replace(
             state,
-            key=layout.table.key,
+            key=layout.table.identity,
+            overwritten=layout.overwritten,
+            version=self.table.version,
+            checks_version=self.table.checks_version,
             columns=layout.data,
             selected=layout.table.selected,
             layout=layout.version,
@@ -281,9 +297,14 @@ class SourceLoad:
             sources=state.sources | {self.source_name: after},
         )
         write_state(self.warehouse, self.table.name, state)
+        self.before_commit()
         if state.changed_at == self._stored.state.changed_at != moment:
             self.stored_after = replace(self._stored, state=state)
-        return self._log(replace(load, message=layout.drift, changes_by_year=merged.by_year))
+        return self._log(
+            replace(
+                load, message=layout.drift, changes_by_year=dict(sum(map(Counter, by_year.values()), Counter[int]()))
+            )
+        )
 
     def _log(self, load: Load) -> Load:
         return log_load(

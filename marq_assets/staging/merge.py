@@ -1,5 +1,6 @@
 """Writes the landed rows and the deletes into the staged table and its history."""
 
+from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -7,7 +8,7 @@ from enum import IntEnum
 
 import polars as pl
 
-from marq_assets.project.names import SOURCE
+from marq_assets.project.names import OVERWRITTEN_AT, SOURCE
 from marq_assets.project.types import SMALLINT
 from marq_assets.sources.base import Rows
 from marq_assets.staging.copying import RowCopier
@@ -28,6 +29,7 @@ class Action(IntEnum):
     DELETE = 3
     REPAIR = 4  # no new version: someone edited the stored row, or its columns changed and with them its hash
     REFRESH = 5  # only what the source said about the row differs
+    OVERWRITE = 6  # only `ignore`d columns differ
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,7 @@ class Merged:
     """How many rows a merge touched, by action and by year."""
 
     counts: dict[int, int] = field(default_factory=dict)
-    by_year: dict[int, int] = field(default_factory=dict)
+    by_year: dict[int, dict[int, int]] = field(default_factory=dict)  # by action
 
     def __getitem__(self, action: Action) -> int:
         return self.counts.get(action, 0)
@@ -44,7 +46,7 @@ class Merged:
 def fill(scope: Scope, copier: RowCopier, moment: datetime) -> tuple[Merged, int]:
     """A source's first rows have nothing to be compared with, so they go straight in. Also counts those read."""
     warehouse, layout = scope.warehouse, scope.layout
-    columns = [column for column in layout.staged if column in layout.selected or column not in layout.data]
+    columns = [column for column in layout.staged if column in layout.given or column not in layout.data]
     copier.copy(
         Rows(years=scope.years),
         scope.stage,
@@ -53,6 +55,7 @@ def fill(scope: Scope, copier: RowCopier, moment: datetime) -> tuple[Merged, int
         stage_modified=pl.lit(moment),
         stage_deleteflag=pl.col(SET_ASIDE.name),
         stage_source=pl.lit(scope.source),
+        **{OVERWRITTEN_AT.name: pl.lit(None, pl.Datetime("us"))},
     )
     copier.refuse_repeats(f"(select {listed(layout.key)} from {scope.stage} as s where {scope.of_source('s')})")
     offered = warehouse.count(scope.stage, f"{scope.of_source('t')} and {scope.wanted('t')}")
@@ -60,11 +63,21 @@ def fill(scope: Scope, copier: RowCopier, moment: datetime) -> tuple[Merged, int
         scope.stage, f"{scope.of_source('t')} and not (t.stage_deleteflag = 0 and {scope.wanted('t')})"
     )
     by_year = count_by_year(warehouse, scope.stage, layout.year, scope.of_source("t"))
-    return Merged({Action.INSERT: sum(by_year.values())}, by_year), offered
+    return Merged({Action.INSERT: sum(by_year.values())}, {Action.INSERT: by_year}), offered
 
 
-def merge(scope: Scope, gone: str | None, moment: datetime, stored_rows: int, landed: int) -> Merged:
-    """`landed` is at least the number of rows in the landing table."""
+def merge(
+    scope: Scope,
+    gone: str | None,
+    moment: datetime,
+    stored_rows: int,
+    landed: int,
+    guard: Callable[[str], None] | None = None,
+) -> Merged:
+    """`landed` is at least the number of rows in the landing table.
+
+    `guard` is given the rows that would open a version, as `c`, beside what is stored of them, as `s`.
+    """
     warehouse, layout, now = scope.warehouse, scope.layout, scope.warehouse.sql.literal(moment)
     if not (landed or gone):
         return Merged()
@@ -78,10 +91,13 @@ def merge(scope: Scope, gone: str | None, moment: datetime, stored_rows: int, la
     if not count:
         return Merged()
     key = warehouse.match(changes, [*layout.key, SOURCE])
-    merged = Merged(
-        dict(warehouse.rows(f"select sys_action, {warehouse.sql.count()} from {changes} group by sys_action")),
-        count_by_year(warehouse, changes, layout.year, f"sys_action <> {Action.REFRESH}"),
+    counts: dict[int, int] = dict(
+        warehouse.rows(f"select sys_action, {warehouse.sql.count()} from {changes} group by sys_action")
     )
+    by_year = {action: count_by_year(warehouse, changes, layout.year, f"sys_action = {action}") for action in counts}
+    merged = Merged(counts, by_year)
+    if guard and merged[Action.UPDATE]:
+        guard(f"{changes} as c inner join {held} as s on {key.on('s', 'c')} and c.sys_action = {Action.UPDATE}")
     if merged[Action.UPDATE] or merged[Action.DELETE]:
         warehouse.write.insert(
             relation(scope.name.closed_versions),
@@ -92,7 +108,7 @@ def merge(scope: Scope, gone: str | None, moment: datetime, stored_rows: int, la
         )
     if merged[Action.DELETE]:
         warehouse.write.insert(
-            str(DELETED_KEYS),
+            DELETED_KEYS.at(warehouse),
             DELETED_KEYS.columns,
             f"select {warehouse.sql.text(str(scope.name))}, c.stage_source, "
             f"{warehouse.sql.json_object(layout.key, 'c')}, "
@@ -119,7 +135,8 @@ def _changed_rows(scope: Scope, held: str, now: str) -> str:
     """Values decide, not hashes: no collision can hide a change."""
     sql, layout = scope.warehouse.sql, scope.layout
     key = scope.warehouse.match(scope.landing, layout.key)
-    same_values = sql.all_same([column for column in layout.selected if column not in layout.key], "l", "s")
+    ignored = layout.named(layout.table.header.ignore)
+    same_values = sql.all_same([c for c in layout.selected if c not in (*layout.key, *ignored)], "l", "s")
     same_hash = sql.all_same([HASH_ID], "l", "s")
     action = (
         f"case when s.stage_source is null or s.stage_deleteflag <> 0 then {Action.INSERT} "
@@ -129,13 +146,15 @@ def _changed_rows(scope: Scope, held: str, now: str) -> str:
             if scope.stale
             else f"case when {same_hash} then {Action.REPAIR} else {Action.UPDATE} end "
         )
-        + f"when not {same_hash} then {Action.REPAIR} "
+        + f"when not {sql.all_same(ignored, 'l', 's')} then {Action.OVERWRITE} "
+        f"when not {same_hash} then {Action.REPAIR} "
         f"when not {sql.all_same(SOURCE_FACTS, 'l', 's')} then {Action.REFRESH} else {Action.NONE} end"
     )
-    removed = [column for column in layout.data if column not in layout.selected]
+    removed = [column for column in layout.data if column not in layout.given]
+    stamps = ["stage_created", "stage_modified", *[OVERWRITTEN_AT.name] * bool(layout.overwritten)]
     compared = (
-        f"select {listed([*layout.selected, HASH_ID, *SOURCE_FACTS], 'l')}, "
-        f"{listed([*removed, 'stage_created', 'stage_modified'], 's')}, {action} as sys_action "
+        f"select {listed([*layout.given, HASH_ID, *SOURCE_FACTS], 'l')}, "
+        f"{listed([*removed, *stamps], 's')}, {action} as sys_action "
         f"from {scope.landing} as l "
         f"left join (select * from {held} as s where {scope.of_source('s')}) as s on {key.on('s', 'l')} "
         f"where l.{SET_ASIDE.name} = 0 and (({scope.wanted('l')}) or ({scope.stored('s')}))"
@@ -144,6 +163,7 @@ def _changed_rows(scope: Scope, held: str, now: str) -> str:
     values = {column.name: f"case when {same_version} then {quoted(column.name)} end" for column in removed} | {
         "stage_created": f"coalesce(stage_created, {now})",
         "stage_modified": f"case when {same_version} then stage_modified else {now} end",
+        OVERWRITTEN_AT.name: f"case when sys_action = {Action.OVERWRITE} then {now} else {OVERWRITTEN_AT.name} end",
         "stage_deleteflag": sql.literal(0, SMALLINT),
         "stage_source": sql.as_stored(sql.text(scope.source), SOURCE.type),
     }

@@ -50,10 +50,14 @@ def probe_deletes(warehouse: Warehouse, table: StagedTable, state: TableState | 
         if not doubted:
             return Probe(compared)
         found = warehouse.scratch.of_batches([Column(KEY_HASH, BIGINT)], present)
-        kept = f"select 1 from {found} as f where f.{KEY_HASH} = s.{KEY_HASH}"
         columns = listed([KEY_HASH, *([layout.year] if layout.year else [])])
+        # Equal rows of a keyless table share a hash, so copies are counted.
+        copy = f"row_number() over (partition by {KEY_HASH} order by {KEY_HASH})" if table.header.keyless else "1"
+        held = f"select {columns}, {copy} as sys_copy from {scope.stage} as s where {scope.stored('s')} and {doubted}"
+        copies = f"select {KEY_HASH} as sys_found, count(*) as sys_copies from {found} group by {KEY_HASH}"
         gone, count = warehouse.scratch.of(
-            f"select {columns} from {scope.stage} as s where {scope.stored('s')} and {doubted} and not exists ({kept})"
+            f"select {columns} from ({held}) as s left join ({copies}) as f on f.sys_found = s.{KEY_HASH} "
+            "where s.sys_copy > coalesce(f.sys_copies, 0)"
         )
         if not count:
             return Probe(compared)
@@ -89,4 +93,4 @@ def _own_key_hashes(scope: Scope, reader: Reader) -> Iterator[pl.DataFrame]:
     for batch in reader.rows(Rows(matching=False), Hashes.NONE):
         if batch[KEY_UNREADABLE].any():
             raise TableError("A row's key cannot be read, so deletes cannot be told. See etl.error_rows.")
-        yield row_hash(as_stored(batch, scope.layout.key), scope.layout.key).alias(KEY_HASH).to_frame()
+        yield row_hash(as_stored(batch, scope.layout.source_key), scope.layout.source_key).alias(KEY_HASH).to_frame()

@@ -3,11 +3,13 @@
 from dataclasses import dataclass
 
 from marq_assets.project.names import TableName
+from marq_assets.project.types import Column
 from marq_assets.project.years import Years
 from marq_assets.sources.base import MATCHES
 from marq_assets.staging.layout import Layout
+from marq_assets.state.tables import TableState
 from marq_assets.warehouse.base import Warehouse
-from marq_assets.warehouse.syntax import relation
+from marq_assets.warehouse.syntax import flag, quoted, relation
 
 
 @dataclass(frozen=True)
@@ -48,3 +50,12 @@ class Scope:
     def stored(self, alias: str) -> str:
         """Of a staged row. Under another shape, `where` may have been another too."""
         return f"{self.live(alias)} and {self.in_years(alias) if self.stale else self.wanted(alias)}"
+
+    def filled(self, state: TableState) -> list[Column]:
+        """The selected columns that these rows have had a load for. Another source or year may have had it first."""
+        known = [column for column in self.layout.selected if column.name in state.selected]
+        if not (self.stale and known):
+            return known
+        counts = ", ".join(f"max({flag(f'{quoted(column.name)} is not null')})" for column in known)
+        found = self.warehouse.rows(f"select {counts} from {self.stage} as t where {self.stored('t')}")[0]
+        return [column for column, has_values in zip(known, found, strict=True) if has_values]

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from marq_assets.project.names import SOURCE, TableName
+from marq_assets.project.names import OVERWRITTEN_AT, SOURCE, TableName
 from marq_assets.project.placement import Placement
 from marq_assets.project.types import BIGINT, SMALLINT
 from marq_assets.state.tables import TableState
@@ -12,9 +12,24 @@ from marq_assets.warehouse.syntax import Match, WarehouseSql, listed, relation
 def readable(sql: WarehouseSql, placement: Placement, name: TableName, state: TableState) -> tuple[str, list[str]]:
     """A relation with at least the table's columns, and conditions on it as `t`."""
     place = placement.of(name)
+    if state.relation:
+        return state.relation, []
     if state.kind.keeps_history and placement.as_of:
         return _known_at(sql, place, state, placement.as_of), []
     return relation(place), ["t.stage_deleteflag = 0"] if state.kind.keeps_history and not name.is_history else []
+
+
+def changed_rows(sql: WarehouseSql, place: TableName, state: TableState, moment: datetime) -> list[str]:
+    """Two relations, with conditions, that hold each row changed since then: as it is, and as it was."""
+    since = sql.literal(moment)
+    if not state.kind.keeps_history:
+        parts = ((place, "last_loaded"), (place.replaced_rows, "sys_replaced_at"))
+        return [f"{relation(table)} where {stamp} > {since}" for table, stamp in parts]
+    stamps = ["stage_modified", *([OVERWRITTEN_AT.name] if state.overwritten else [])]
+    return [
+        f"{relation(place)} where ({' or '.join(f'{stamp} > {since}' for stamp in stamps)})",
+        f"{relation(place.closed_versions)} where psa_valid_to > {since}",
+    ]
 
 
 def _known_at(sql: WarehouseSql, name: TableName, state: TableState, moment: datetime) -> str:

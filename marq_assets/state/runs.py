@@ -9,6 +9,7 @@ from typing import Literal
 from marq_assets.project.errors import TableError
 from marq_assets.project.names import TableName
 from marq_assets.project.project import utc_now
+from marq_assets.project.secrets import scrub
 from marq_assets.project.types import Column
 from marq_assets.project.years import ALL_YEARS, Years
 from marq_assets.state.schema import LOAD_LOG
@@ -27,6 +28,7 @@ class RunOptions:
     years: Years = ALL_YEARS
     full: bool = False
     allow_deletes: bool = False
+    allow_updates: bool = field(default=False, kw_only=True)
     find_deletes: bool = False  # also in the years that `compare = "window"` leaves alone
     refresh_days: int | None = None  # these two stand over the project's and the tables' own
     year_cutoff: int | None = None
@@ -58,6 +60,7 @@ class Load:
     message: str = ""
     warnings: tuple[str, ...] = ()
     changes_by_year: dict[int, int] = field(default_factory=dict)  # year 0 has the rows with none
+    by_year: dict[str, dict[int, int]] = field(default_factory=dict)  # of `inserted`, `updated` and `deleted`
 
     @property
     def changes(self) -> int:
@@ -67,7 +70,7 @@ class Load:
 def log_load(warehouse: Warehouse, run: Run, table: TableName, load: Load, started_at: datetime) -> Load:
     times = {"load_time": run.time, "started_at": started_at, "finished_at": utc_now()}
     names = {"run_id": run.id, "table_name": str(table), "stage_source": load.source}
-    message = " ".join(filter(None, (load.message, *load.warnings))) or None
+    message = scrub(" ".join(filter(None, (load.message, *load.warnings)))) or None
     log.info("%s: %s", table, " ".join(filter(None, (load.source, load.status, load.method, message))))
     LOAD_LOG.append(warehouse, asdict(load) | times | names | {"message": message})
     return load

@@ -21,9 +21,16 @@ class EtlTable:
     def __str__(self) -> str:
         return relation(self.name)
 
+    def name_in(self, warehouse: Warehouse) -> TableName:
+        """An environment has a copy of its own."""
+        return TableName(warehouse.etl_schema, self.name.table)
+
+    def at(self, warehouse: Warehouse) -> str:
+        return relation(self.name_in(warehouse))
+
     def append(self, warehouse: Warehouse, *rows: dict[str, object]) -> None:
         values = ([row.get(column.name) for column in self.columns] for row in rows)
-        warehouse.write.insert_values(str(self), self.columns, values)
+        warehouse.write.insert_values(self.at(warehouse), self.columns, values)
 
 
 def _table(name: str, /, **columns: SqlType) -> EtlTable:
@@ -91,9 +98,9 @@ ETL_TABLES = (TABLE_STATE, LOAD_LOG, ERROR_ROWS, DELETED_KEYS, CHECK_RESULTS, FR
 
 def has_etl_schema(warehouse: Warehouse) -> bool:
     """Whether marq has been here. Refuses a warehouse that it could harm."""
-    if not warehouse.catalogue.kind_of(FORMAT.name):
+    if not warehouse.catalogue.kind_of(FORMAT.name_in(warehouse)):
         return False
-    version = warehouse.value(f"select max(version) from {FORMAT}")
+    version = warehouse.value(f"select max(version) from {FORMAT.at(warehouse)}")
     if version != FORMAT_VERSION:
         raise ProjectError(
             f"The warehouse has format version {version}, and this marq knows version {FORMAT_VERSION}. Upgrade marq."
@@ -104,15 +111,15 @@ def has_etl_schema(warehouse: Warehouse) -> bool:
 def create_etl_schema(warehouse: Warehouse) -> None:
     if has_etl_schema(warehouse):
         return
-    with warehouse.locks.held([FORMAT.name]), warehouse.transaction():
+    with warehouse.locks.held([FORMAT.name_in(warehouse)]), warehouse.transaction():
         if has_etl_schema(warehouse):
             return
         for table in ETL_TABLES:
-            if warehouse.catalogue.kind_of(table.name):
+            if warehouse.catalogue.kind_of(name := table.name_in(warehouse)):
                 raise ProjectError(
-                    f"The warehouse has a {table.name} that marq did not create, and needs the name. Rename it."
+                    f"The warehouse has a {name} that marq did not create, and needs the name. Rename it."
                 )
-            warehouse.catalogue.create_table(table.name, table.columns)
+            warehouse.catalogue.create_table(name, table.columns)
         for table in (LOAD_LOG, ERROR_ROWS, TABLE_STATE, CHECK_RESULTS) if warehouse.catalogue.needs_indexes else ():
-            warehouse.catalogue.keep_indexes(table.name, [[Column("table_name", NAME)]])
+            warehouse.catalogue.keep_indexes(table.name_in(warehouse), [[Column("table_name", NAME)]])
         FORMAT.append(warehouse, {"version": FORMAT_VERSION})

@@ -12,7 +12,7 @@ from marq_assets.project.names import TableName
 from marq_assets.project.types import Column
 from marq_assets.project.years import ByYear
 from marq_assets.state.schema import TABLE_STATE, has_etl_schema
-from marq_assets.warehouse.base import Warehouse
+from marq_assets.warehouse.base import Row, Warehouse
 
 
 @dataclass(frozen=True)
@@ -65,6 +65,12 @@ class TableState:
     rows_by_year: dict[int, int] = field(default_factory=dict)  # live rows; year 0 has those with none
     layout: str = ""  # of the columns and indexes last applied
     drift: str = ""  # what the last load did to the columns
+    version: str = ""  # these two of its file, at its last good load
+    checks_version: str = ""
+    renamed: dict[str, str] = field(default_factory=dict)  # the entries of [renamed] that have been applied
+    seeded_at: datetime | None = None  # in an environment: the last change of production's table when it was copied
+    relation: str = ""  # an external table's columns, under marq's names for them
+    overwritten: tuple[str, ...] = ()  # the columns that have ever been under `ignore`
 
     sources: dict[str, SourceState] = field(default_factory=dict)
 
@@ -93,9 +99,15 @@ _JSON = TypeAdapter(TableState)
 def read_states(warehouse: Warehouse, names: Iterable[TableName] | None = None) -> dict[TableName, TableState]:
     """Of all tables, unless some are named."""
     listed = None if names is None else ", ".join(warehouse.sql.text(str(name)) for name in names) or "null"
-    rows = warehouse.rows(
-        f"select table_name, state from {TABLE_STATE}" + (f" where table_name in ({listed})" if listed else "")
-    )
+    # An environment's own tables have other names than those that it reads from production.
+    books = [TABLE_STATE.at(warehouse)]
+    books += [str(TABLE_STATE)] if books != [str(TABLE_STATE)] and warehouse.catalogue.kind_of(TABLE_STATE.name) else []
+    where = f" where table_name in ({listed})" if listed else ""
+    rows = warehouse.rows(" union all ".join(f"select table_name, state from {table}{where}" for table in books))
+    return parsed_states(rows)
+
+
+def parsed_states(rows: Iterable[Row]) -> dict[TableName, TableState]:
     return {TableName.parse(name): _JSON.validate_json(state) for name, state in rows}
 
 
@@ -111,8 +123,12 @@ def read_state(warehouse: Warehouse, name: TableName) -> TableState | None:
 def write_state(warehouse: Warehouse, name: TableName, state: TableState) -> None:
     state = replace(state, first_loaded_at=state.first_loaded_at or state.loaded_at)
     text = _JSON.dump_json(state, exclude_defaults=True).decode()
-    warehouse.write.delete(str(TABLE_STATE), f"table_name = {warehouse.sql.text(str(name))}")
+    delete_state(warehouse, name)
     TABLE_STATE.append(warehouse, {"table_name": str(name), "state": text})
+
+
+def delete_state(warehouse: Warehouse, name: TableName) -> None:
+    warehouse.write.delete(TABLE_STATE.at(warehouse), f"table_name = {warehouse.sql.text(str(name))}")
 
 
 def refuse_foreign(warehouse: Warehouse, names: Iterable[TableName], cure: str) -> None:

@@ -12,6 +12,7 @@ from typing import Any
 import polars as pl
 from sqlalchemy import URL
 
+from marq_assets.project.names import ETL_SCHEMA
 from marq_assets.project.settings import WarehouseSettings
 from marq_assets.project.types import Column, SqlType
 from marq_assets.warehouse.access import Access
@@ -52,6 +53,7 @@ class Warehouse(ABC):
     """One connection, which runs statements and queries. Its roles do the rest."""
 
     user = ""  # who is signed in
+    etl_schema = ETL_SCHEMA  # where its loads keep their books
     catalogue: Catalogue[Any]
     write: RowWriter[Any]
     access: Access[Any]

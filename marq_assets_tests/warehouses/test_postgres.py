@@ -7,7 +7,7 @@ from uuid import uuid4
 import psycopg
 import pytest
 
-from marq_assets.engine import RunOptions, Watcher, run_tables
+from marq_assets.engine import Engine, RunOptions, Watcher, run_tables
 from marq_assets.project.names import TableName
 from marq_assets.project.types import TEXT, Column
 from marq_assets.state.schema import EtlTable
@@ -99,7 +99,8 @@ def test_two_first_loads_into_a_new_schema_are_in_their_transactions_at_once(sha
     before_commit(lambda _: both.wait())
 
     def load(name):
-        return [result.error for result in run_tables(project, RunOptions(), [name])]
+        with Engine.open(project) as own:
+            return [own.load(project.tables[name], own.begin(RunOptions())).error]
 
     with ThreadPoolExecutor(2) as pool:
         assert list(pool.map(load, [T, OTHER])) == [[""], [""]]
