@@ -53,6 +53,10 @@ class DatabaseSource(Source):
         with self._session() as session, self._sorting_errors(session):
             return sorted(session.table_names(self._schema(session)))
 
+    def advice(self) -> list[str]:
+        with self._session() as session, self._sorting_errors(session):
+            return session.advice()
+
     def catalogue(self, table: str) -> CatalogueTable:
         with self._session() as session, self._sorting_errors(session):
             given, _, wanted = table.rpartition(".")

@@ -1,6 +1,7 @@
 """One alert for each failed run, by e-mail or webhook."""
 
 import html
+import re
 import smtplib
 import ssl
 from collections.abc import Callable
@@ -8,6 +9,7 @@ from datetime import UTC, datetime, timedelta
 from email.message import EmailMessage
 from email.utils import formatdate
 from functools import partial
+from typing import Any
 from urllib.parse import unquote, urlsplit
 
 import dagster as dg
@@ -24,6 +26,8 @@ _TIMEOUT_SECONDS = 15
 _NEWS_FOR = timedelta(days=1)
 _MOST_CAUSES = 20
 _SMTP_PORTS = {"smtp": 25, "smtp+starttls": 587, "smtps": 465}
+# The path of a Workflows trigger, or of a connector.
+_TEAMS = re.compile(r"/workflows/[^/]+/triggers/|/webhookb2/")
 _Event = dg.DagsterEventType
 
 
@@ -88,10 +92,25 @@ def alert_sensor(project: Project) -> dg.SensorDefinition:
     return alerts
 
 
+def _text(subject: str, body: str) -> dict[str, Any]:
+    """Slack and Mattermost show `text`."""
+    return {"text": html.escape(f"{subject}\n\n{body}", quote=False), "subject": subject, "body": body}
+
+
+def _card(subject: str, body: str) -> dict[str, Any]:
+    """Teams answers 202 to any message, and shows only an Adaptive Card. A TextRun is not read as Markdown."""
+    runs = [{"text": subject, "weight": "Bolder"}, *({"text": part} for part in body.split("\n\n"))]
+    blocks = [{"type": "RichTextBlock", "inlines": [{"type": "TextRun", **run}]} for run in runs]
+    card = {"type": "AdaptiveCard", "version": "1.2", "body": blocks}
+    return {
+        "type": "message",
+        "attachments": [{"contentType": "application/vnd.microsoft.card.adaptive", "content": card}],
+    }
+
+
 def _post(project: Project, subject: str, body: str) -> None:
-    """Slack, Teams and Mattermost all show `text`."""
     url = project.environment.expand_url(project.settings.alerts.webhook or "")
-    message = {"text": html.escape(f"{subject}\n\n{body}", quote=False), "subject": subject, "body": body}
+    message = (_card if _TEAMS.search(url) else _text)(subject, body)
     try:
         answer = requests.post(url, json=message, timeout=_TIMEOUT_SECONDS, allow_redirects=False)
     except requests.RequestException as error:  # its text has the address, which is itself a secret

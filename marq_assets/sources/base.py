@@ -128,6 +128,10 @@ class Source(ABC):
     def table_names(self) -> list[str]:
         """The tables and views in the source's schema, or its files."""
 
+    def advice(self) -> list[str]:
+        """What marq cannot check at this source, each with its cure."""
+        return []
+
     @abstractmethod
     def catalogue(self, table: str) -> CatalogueTable:
         """Raises MissingTableError."""

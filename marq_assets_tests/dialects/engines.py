@@ -117,7 +117,7 @@ class ImitatedOracle(Imitation):
         (r"\bORDER BY NULL\b", "ORDER BY (SELECT NULL)"),
         (r"\bMINUS\b", "EXCEPT"),
         (r" FROM DUAL\b", ""),
-        (r"\(CURRENT_DATE\)", "(LOCALTIMESTAMP)"),
+        (r"\(SYSDATE\)", "(LOCALTIMESTAMP)"),
     )
 
 

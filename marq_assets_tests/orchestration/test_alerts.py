@@ -5,6 +5,7 @@ from threading import Thread
 import dagster as dg
 import pytest
 
+from marq_assets.orchestration.alerts import _post
 from marq_assets.orchestration.home import open_instance
 from marq_assets_tests.orchestration.payroll import NOT_NEGATIVE
 
@@ -73,3 +74,14 @@ def test_an_alert_that_is_refused_is_a_warning_without_the_address(payroll, marq
     payroll.source("drop table pay")
     status, _, err = marq(payroll, "run", "--select", "src.pay")
     assert (status, "The alert was not sent" in err, webhook.url in err) == (1, True, False)
+
+
+def test_teams_is_sent_an_adaptive_card(payroll, webhook):
+    payroll.settings = f'[alerts]\nwebhook = "{webhook.url}/workflows/1f/triggers/manual/paths/invoke?sig=x"'
+    _post(payroll.project, "It failed", "src.pay: *gone*\n\nRun 1")
+    (post,) = webhook.posts
+    (attachment,) = post["attachments"]
+    assert (post["type"], attachment["contentType"]) == ("message", "application/vnd.microsoft.card.adaptive")
+    assert attachment["content"]["type"] == "AdaptiveCard"
+    texts = [block["inlines"][0]["text"] for block in attachment["content"]["body"]]
+    assert texts == ["It failed", "src.pay: *gone*", "Run 1"]

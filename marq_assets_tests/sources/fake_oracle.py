@@ -19,6 +19,7 @@ from marq_assets_tests.sources.databases import DuckdbFile
 
 FUNCTIONS = {
     "standard_hash(v, method)": "if(strlen(v::varchar) > 4000, error('ORA-01489: too long'), sha256(v::varchar))",
+    "rowidtochar(v)": "v || ''",
     "rawtohex(v)": "upper(v)",
     "hextoraw(v)": "unhex(v)",
     "lengthb(v)": "strlen(v)",
@@ -33,6 +34,7 @@ FUNCTIONS = {
             if(format like '%FF9', 29, 19)))""",
 }
 CALLS = re.compile(rf"\b({'|'.join(name.partition('(')[0] for name in FUNCTIONS)})\(", re.IGNORECASE)
+SPELLINGS = {"NUMBER": "DECIMAL", "VARCHAR2": "VARCHAR", "FROM DUAL": ""}
 # By DuckDB's type: Oracle's type, size, precision and scale. A computed NUMBER has neither of the last two.
 DESCRIPTIONS = {
     "INTEGER": (oracledb.DB_TYPE_NUMBER, 0, 9, 0),
@@ -87,7 +89,9 @@ class FakeOracle(DuckdbFile):
     def _execute(self, statement, parameters=None):
         if answer := next((rows for view, rows in self.answers.items() if view in statement), None):
             self.cursor.fetchall.return_value = answer(**parameters) if callable(answer) else answer
-        elif statement.startswith("set "):
+        elif "all_policies" in statement or "all_dependencies" in statement:
+            self.cursor.fetchall.return_value = []
+        elif statement.startswith(("set ", "alter session ")):
             self.statements.append(statement)
         else:
             result = self._query(statement)
@@ -95,6 +99,9 @@ class FakeOracle(DuckdbFile):
 
     def _fetch_df_batches(self, statement, size, requested_schema):
         result = self._query(statement)
+        for name in result.columns:
+            if self.declared.get(name.lower(), [None])[0] in (oracledb.DB_TYPE_ROWID, oracledb.DB_TYPE_UROWID):
+                raise oracle_error("DPY-3030: conversion from DB_TYPE_ROWID to Apache Arrow format is not supported")
         for type_, requested in zip(result.types, requested_schema.types, strict=True):
             if not any(fits(requested) for fits in REQUESTS[self._described("", type_).type_code]):
                 raise oracle_error(f"DPY-3038: {type_} cannot be converted to {requested}")
@@ -105,9 +112,14 @@ class FakeOracle(DuckdbFile):
     def _query(self, statement):
         self.statements.append(statement)
         text = re.sub(r"table\(sys.odcinumberlist\((.*?)\)\)", r"(select unnest([\1]) as column_value)", statement)
+        text = re.sub(r"(?i)\b(?:NUMBER(?=\()|VARCHAR2|FROM DUAL)", lambda word: SPELLINGS[word[0].upper()], text)
         query = sqlglot.parse_one(CALLS.sub(r"oracle_\1(", text), "duckdb")
+        for empty in [node for node in query.find_all(exp.Literal) if node.is_string and not node.name]:
+            empty.replace(exp.cast(exp.null(), "varchar"))
         for glue in reversed(list(query.find_all(exp.DPipe))):  # Oracle takes NULL for empty text
             glue.replace(exp.Anonymous(this="concat", expressions=[glue.left, glue.right]))
+        for trim in reversed(list(query.find_all(exp.Trim))):  # and gives NULL for it
+            trim.replace(exp.func("nullif", trim.copy(), exp.Literal.string("")))
         try:
             return self._duckdb.sql(query.sql("duckdb"))
         except duckdb.CatalogException:

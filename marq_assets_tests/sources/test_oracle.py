@@ -9,7 +9,7 @@ import pyarrow as pa
 import pytest
 
 from marq_assets.sources.base import ERROR, ROW_HASH, Hashes, MissingTableError, SourceError, TransientError
-from marq_assets_tests.sources.databases import whole
+from marq_assets_tests.sources.databases import Database, ids, whole
 from marq_assets_tests.sources.fake_oracle import oracle_error
 
 
@@ -21,7 +21,10 @@ def test_a_load_signs_in_starts_one_snapshot_and_signs_out(fake_oracle):
     parameters = oracledb.ConnectParams(**{name: value for name, value in options.items() if name != "dsn"})
     parameters.parse_connect_string(options["dsn"])
     assert (parameters.user, parameters.host, parameters.service_name) == ("etl", "fake.invalid", "HRPRD")
-    assert fake_oracle.statements[0] == "set transaction read only"
+    territory, settings, snapshot = fake_oracle.statements[:3]
+    assert "nls_territory" in territory and snapshot == "set transaction read only"
+    pinned = ("date_format", "timestamp_format", "timestamp_tz_format", "numeric_characters", "sort", "comp", "zone")
+    assert all(f"_{name} = '" in settings for name in pinned)
     assert fake_oracle.connection.call_timeout == 1500
     fake_oracle.connection.close.assert_called_once()
 
@@ -131,3 +134,84 @@ def test_the_catalogue_follows_synonyms_and_descending_index_columns(fake_oracle
     found = fake_oracle.source().catalogue(table.lower())
     assert (found.name, found.unique_keys, found.indexed) == (table, [("EMPLID", "EFFDT")], {"EMPLID"})
     assert found.unreadable == {"SPAN": "interval_ds"}
+
+
+def test_a_rowid_is_staged_as_text_and_found_again(fake_oracle):
+    addresses = ["AAAR3sAAEAAAACXAAA", "AAAR3sAAEAAAACXAAa"]
+    table = fake_oracle.create({"id": "integer", "objid": "varchar"}, enumerate(addresses))
+    for type_, stored in ((oracledb.DB_TYPE_ROWID, "varchar(18)"), (oracledb.DB_TYPE_UROWID, "varchar(4000)")):
+        fake_oracle.declared["objid"] = (type_, 0, 0, 0)
+        with fake_oracle.reader(f"select id, objid from {table}", key=["objid"]) as reader:
+            assert (str(reader.columns[1].type), reader.hashes) == (stored, Hashes.ROWS)
+            assert whole(reader)["objid"].to_list() == addresses
+            assert ids(reader, keys=[addresses[1:]]) == [1]
+
+
+def test_a_number_with_many_decimals_is_given_its_line_of_types(fake_oracle):
+    fake_oracle.run("""create table sysadm.rates (id integer, rate decimal(38, 20));
+        insert into sysadm.rates values (1, 100), (2, '0.123456789012'), (3, '0.12345678901234')""")
+    with fake_oracle.reader("select id, rate from rates") as reader:
+        reasons = whole(reader)[ERROR].to_list()
+    (warning,) = reader.warnings
+    assert reasons[0] is None
+    assert all('rate = "decimal(38, 14)" under [types]' in text for text in (warning, *reasons[1:]))
+    found = fake_oracle.read("select id, rate from rates", types={"rate": "decimal(38, 14)"})
+    assert found["rate"].to_list() == [100, Decimal("0.123456789012"), Decimal("0.12345678901234")]
+
+
+def test_empty_text_gives_duckdbs_answer_or_a_warning(fake_oracle):
+    table = fake_oracle.create({"id": "integer", "x": "varchar"}, [(1, "a"), (2, " "), (3, None)])
+    answers = {
+        "x = ''": [],
+        "not x = ''": [1, 2],
+        "'' <> x": [1, 2],
+        "trim(x) = ''": [2],
+        "not trim(x) <> ''": [2],
+        "nullif(x, '') is null": [3],
+        "coalesce(x, '') = ''": [3],
+        "coalesce(trim(x), '') <> ''": [1],
+    }
+    for condition, expected in answers.items():
+        with fake_oracle.reader(f"select id from {table} where {condition}") as reader:
+            assert (ids(reader), reader.warnings) == (expected, []), condition
+    with fake_oracle.reader(f"select id, x from {table}", where="x <> ''") as reader:
+        assert (ids(reader), reader.warnings) == ([1, 2], [])
+    for select, place in {
+        f"select id, coalesce(x, '') as y from {table}": "COALESCE(x, '')",
+        f"select id from (select id, trim(x) as y from {table}) as t where y = ''": "y = ''",
+    }.items():
+        with fake_oracle.reader(select) as reader:
+            (warning,) = reader.warnings
+            assert "sql/stage/it.sql" in warning and place in warning
+
+
+def test_each_option_of_the_url_takes_effect_or_is_refused(fake_oracle, tmp_path):
+    def sign_in(address):
+        with Database("oracle", f"oracle+oracledb://etl:pw@{address}", tmp_path).reader("select 1 as id"):
+            return fake_oracle.connect.call_args.kwargs["dsn"]
+
+    for service in ("?service_name=HRPRD&", "HRPRD?"):
+        asked = oracledb.ConnectParams()
+        asked.parse_connect_string(sign_in(f"fake.invalid:2484/{service}protocol=tcps&retry_count=2"))
+        assert (asked.protocol, asked.host, asked.port, asked.retry_count) == ("tcps", "fake.invalid", 2484, 2)
+        assert "HRPRD" in (asked.service_name, asked.sid)
+    assert sign_in("HRPRD") == "HRPRD"
+    for address, words in {
+        "fake.invalid/?service_name=HR&protocl=tcps": "Did you mean `protocol`",
+        "fake.invalid/?service_name=HR&retry_count=many": "cannot be used",
+        "HRPRD?protocol=tcps": "`protocol` in the `url` would have no effect",
+        "fake.invalid:2484": "`port` in the `url` would have no effect",
+    }.items():
+        with pytest.raises(SourceError, match=words):
+            sign_in(address)
+
+
+def test_a_policy_is_found_behind_a_view(fake_oracle):
+    view, other = (fake_oracle.create({"id": "integer"}) for _ in range(2))
+    fake_oracle.answers = {
+        "all_policies": [("HR", "PAY")],
+        "all_dependencies": lambda owner, name: [("HR", "PAY")] * ((owner, name) == ("SYSADM", view.upper())),
+    }
+    for table, header, warned in ((view, {}, True), (view, {"row_policy": True}, False), (other, {}, False)):
+        with fake_oracle.reader(f"select id from {table}", **header) as reader:
+            assert ["row policy on HR.PAY" in warning for warning in reader.warnings] == [True] * warned

@@ -133,3 +133,39 @@ def test_partial_and_computed_indexes_are_no_keys(pg):
         create unique index on sysadm.keyed (a) where c > 0; create unique index on sysadm.keyed (lower(d))""")
     found = pg.source().catalogue("keyed")
     assert (found.unique_keys, found.indexed) == ([("b", "a"), ("c",)], {"a", "b", "c"})
+
+
+def test_a_row_policy_is_told_only_to_a_login_that_it_limits(pg):
+    table = pg.create({"id": "integer"}, [(n,) for n in range(1, 11)])
+    pg.run(f"""
+        create role policed login; create role exempt login bypassrls;
+        create view sysadm.as_owner as select id from sysadm.{table};
+        create view sysadm.as_reader with (security_invoker) as select id from sysadm.{table};
+        grant usage on schema sysadm to policed, exempt;
+        grant select on sysadm.{table}, sysadm.as_owner, sysadm.as_reader to policed, exempt;
+        alter table sysadm.{table} enable row level security; create policy p on sysadm.{table} using (id <= 4)""")
+
+    def seen(user, name, **header):
+        database = Database("postgres", pg.url.replace("postgres@", f"{user}@"), pg.folder, "sysadm")
+        with database.reader(f"select id from {name}", **header) as reader:
+            return len(ids(reader)), [f"row policy on {table}" in warning for warning in reader.warnings]
+
+    assert seen("policed", table) == seen("policed", "as_reader") == (4, [True])
+    assert seen("policed", table, row_policy=True) == (4, [])
+    assert seen("exempt", table) == seen("postgres", table) == seen("policed", "as_owner") == (10, [])
+
+
+def test_money_is_an_amount_unless_text_is_asked_for(pg):
+    amounts = [Decimal("1234.56"), Decimal(5), Decimal("-92233720368547758.08")]
+    table = pg.create({"id": "integer", "pay": "decimal(38, 10)"}, enumerate(amounts))
+    pg.run(f"alter table sysadm.{table} alter pay type money")
+    for types in ({}, {"pay": "decimal(20, 3)"}):
+        with pg.reader(f"select id, pay from {table}", key=["pay"], types=types) as reader:
+            assert whole(reader)["pay"].to_list() == amounts
+            assert ids(reader, keys=[(Decimal(5),)]) == [1]
+    assert pg.read(f"select id, pay from {table}", types={"pay": "varchar"})["pay"][0] == "$1,234.56"
+
+
+def test_a_number_that_no_decimal_holds_is_told_so(pg):
+    with pg.reader("select 1 as id, 1 / 3::numeric(60, 50) as share", dialect="postgres") as reader:
+        assert 'share = "double"' in whole(reader)[ERROR][0]

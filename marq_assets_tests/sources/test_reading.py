@@ -155,3 +155,10 @@ def test_the_catalogue_gives_columns_keys_and_indexes(database):
     assert {name.lower() for name in found.indexed} == {"dept", "pay"}
     with pytest.raises(MissingTableError, match="no_such_table"):
         source.catalogue("no_such_table")
+
+
+def test_text_that_is_not_utf8_in_sqlite_sets_only_its_row_aside(sqlite):
+    table = sqlite.create({"id": "integer", "v": "varchar"}, [(1, "Zoë"), (2, "b"), (3, None)])
+    sqlite.run(f"update {table} set v = cast(x'4a6f73e9' as text) where id = 2")
+    found = sqlite.read(f"select id, v from {table}")
+    assert (found["v"].to_list(), found[ERROR].is_null().to_list()) == (["Zoë", None, None], [True, False, True])

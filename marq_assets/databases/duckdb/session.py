@@ -42,6 +42,7 @@ class DuckDbSession(Session):
 
     def open(self) -> None:
         path = self.syntax.dialect.text(str(self.address.file))
+        self.warnings += self.address.unused_options()
         try:
             self._connection = _idle.get_nowait()
         except Empty:

@@ -43,7 +43,7 @@ class GenericSession(Session):
 
     def open(self) -> None:
         if self.timeout:
-            self.warnings = (f"`timeout` has no effect on {self.address.url.drivername}. Set one in the `url`.",)
+            self.warnings.append(f"`timeout` has no effect on {self.address.url.drivername}. Set one in the `url`.")
         self._connect(self.address.url)
 
     def _connect(self, url: sa.URL, **options: Any) -> sa.Connection:
@@ -132,10 +132,12 @@ class SqliteSession(GenericSession):
         import sqlite3
 
         location = f"{self.address.file.resolve().as_uri()}?mode=ro"
+        self.warnings += self.address.unused_options()
 
         def connect() -> sqlite3.Connection:
             connection = sqlite3.connect(location, uri=True, check_same_thread=False, timeout=self.timeout or 5)
             connection.set_progress_handler(lambda: time.monotonic() > self._deadline, _STEPS_BETWEEN_CLOCK_READS)
+            connection.text_factory = _text_or_bytes
             return connection
 
         self._connect(sa.make_url("sqlite://"), creator=connect).exec_driver_sql("begin")
@@ -147,6 +149,14 @@ class SqliteSession(GenericSession):
     def _run(self, sql: str) -> sa.CursorResult[Any]:
         self._deadline = time.monotonic() + (self.timeout or math.inf)
         return super()._run(sql)
+
+
+def _text_or_bytes(stored: bytes) -> str | bytes:
+    """SQLite does not check its text. What is not UTF-8 goes on as bytes, so that only its row is set aside."""
+    try:
+        return stored.decode()
+    except UnicodeDecodeError:
+        return stored
 
 
 def _type(declared: sa.types.TypeEngine[Any]) -> SqlType:

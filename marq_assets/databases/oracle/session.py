@@ -1,6 +1,7 @@
 """Oracle as a source, read through the driver's Arrow batches."""
 
 import math
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -9,13 +10,14 @@ import oracledb
 import pyarrow as pa
 
 from marq_assets.analysis.rendering.dialect import Rendered
-from marq_assets.databases.oracle.source_sql import LOBS
-from marq_assets.databases.urls import driver_arguments
+from marq_assets.databases.oracle.connecting import connect_arguments
+from marq_assets.databases.oracle.source_sql import LOBS, ROW_ADDRESSES
 from marq_assets.project.types import BIGINT, INTEGER, MAX_DIGITS, SMALLINT, Kind, SqlType
 from marq_assets.sources.base import MissingTableError, SourceError, TransientError
 from marq_assets.sources.sql.batching import gathered, rows_at_once
 from marq_assets.sources.sql.columns import QueryColumn, SourceColumn, decimal_column
 from marq_assets.sources.sql.queries import Query, no_rows
+from marq_assets.sources.sql.selection import Named
 from marq_assets.sources.sql.session import Batches, IndexPart, Session
 
 _KINDS = {
@@ -33,9 +35,24 @@ _FLOATING_SCALE = -127
 _MISSING = {942, 980}
 _TRANSIENT = {18, 20, 1466, 1555, 8103, 12170, 12516, 12519, 12520, 12528, 12537, 12541, "DPY-4024", "DPY-6005"}
 _NEEDS_THICK = ("DPY-3001", "DPY-3010", "DPY-3015")
-_KEEPALIVE_MINUTES = 2  # a firewall would drop the connection while the server hashes in silence
 _LONGEST_SYNONYM_CHAIN = 10
 
+# Otherwise the client's locale, or a logon trigger, decides how a SELECT converts and compares.
+_SESSION = (
+    "alter session set nls_territory = 'AMERICA'",  # first, since it resets the formats
+    "alter session set nls_calendar = 'GREGORIAN' nls_date_language = 'AMERICAN' nls_numeric_characters = '.,' "
+    "nls_date_format = 'YYYY-MM-DD HH24:MI:SS' nls_timestamp_format = 'YYYY-MM-DD HH24:MI:SS.FF' "
+    "nls_timestamp_tz_format = 'YYYY-MM-DD HH24:MI:SS.FF TZH:TZM' nls_sort = 'BINARY' nls_comp = 'BINARY' "
+    "time_zone = '+00:00'",
+)
+_POLICIES = """
+    select distinct object_owner, object_name from all_policies
+    where enable = 'YES' and sel = 'YES' and user <> 'SYS'
+        and not exists (select 1 from session_privs where privilege = 'EXEMPT ACCESS POLICY')"""
+_BEHIND = """
+    select referenced_owner, referenced_name from all_dependencies
+    where owner = :owner and name = :name and type in ('VIEW', 'SYNONYM')
+        and referenced_type in ('TABLE', 'VIEW', 'SYNONYM')"""
 _TABLES = """
     select object_name from all_objects
     where owner = :owner and object_type in ('TABLE', 'VIEW', 'SYNONYM') and object_name not like 'BIN$%'"""
@@ -65,12 +82,12 @@ class OracleSession(Session):
     def open(self) -> None:
         if self.address.settings.thick and oracledb.is_thin_mode():
             oracledb.init_oracle_client()
-        _, options = driver_arguments(self.address.url, "oracle+oracledb", oracledb)
-        self._connection = connection = oracledb.connect(**{"expire_time": _KEEPALIVE_MINUTES, **options})
+        self._connection = connection = oracledb.connect(**connect_arguments(self.address.url))
         connection.call_timeout = math.ceil((self.timeout or 0) * 1000)
         self.can_hash = int(connection.version.partition(".")[0]) >= 12  # STANDARD_HASH
         with connection.cursor() as cursor:
-            cursor.execute("set transaction read only")
+            for statement in (*_SESSION, "set transaction read only"):
+                cursor.execute(statement)
 
     def close(self) -> None:
         if self._connection:
@@ -119,6 +136,18 @@ class OracleSession(Session):
             for index, uniqueness, column, expression in self._rows(_INDEXES, owner=schema, name=table)
         ]
 
+    def under_row_policies(self, query: Rendered, tables: Sequence[Named]) -> list[str]:
+        if not (limited := {Named(*row) for row in self._rows(_POLICIES)}):
+            return []
+        bare = [named.table for named in tables if not named.schema]
+        owners = (self.default_schema(), "PUBLIC") if bare else ()
+        reached, front = set[Named](), {*tables, *(Named(owner, table) for owner in owners for table in bare)}
+        while front:
+            reached |= front
+            behind = (self._rows(_BEHIND, owner=owner, name=name) for owner, name in front if owner)
+            front = {Named(*row) for rows in behind for row in rows} - reached
+        return sorted(map(".".join, reached & limited))
+
     def _rows(self, sql: str, **parameters: str) -> list[Any]:
         assert self._connection
         with self._connection.cursor() as cursor:
@@ -142,6 +171,8 @@ def _column(column: oracledb.FetchInfo) -> SourceColumn:
     name, native = column.name, column.type_code.name.removeprefix("DB_TYPE_").lower()
     if native == "number":
         return _number(name, column.precision, column.scale)
+    if native in ROW_ADDRESSES:
+        return SourceColumn(name, native, SqlType(Kind.TEXT, ROW_ADDRESSES[native]))
     if native not in _KINDS:
         return SourceColumn(name, native, None)
     kind = _KINDS[native]

@@ -4,12 +4,16 @@ import math
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 
+from sqlglot import exp
+
+from marq_assets.databases.oracle.empty_text import without_empty_text
 from marq_assets.project.types import Kind
 from marq_assets.sources.base import HASH_MODULUS, Buckets
 from marq_assets.sources.sql.columns import QueryColumn
 from marq_assets.sources.sql.syntax import SourceSql
 
 LOBS = ("clob", "nclob", "blob", "long", "long_nvarchar", "long_raw")
+ROW_ADDRESSES = {"rowid": 18, "urowid": 4000}  # with their lengths as text
 _NATIONAL = ("nchar", "nvarchar")
 _GREGORIAN = "'NLS_CALENDAR=GREGORIAN'"
 _CLOCK = "SYYYY-MM-DD HH24:MI:SS"
@@ -24,14 +28,19 @@ class OracleSourceSql(SourceSql):
     fold = staticmethod(str.upper)
     schemaless_tables = frozenset({"dual"})
 
+    def adapt(self, query: exp.Query) -> list[str]:
+        return without_empty_text(query)
+
     def fetched(self, field: QueryColumn) -> str:
         """The driver rounds a bare NUMBER and drops a zone, and one BC date or over-long number ends its fetch."""
+        if field.native in ROW_ADDRESSES:
+            return _as_text(field)
         return _printed(field) if field.type.is_dated or field.loose else field.sql
 
     def compared(self, field: QueryColumn) -> str:
         if field.finer:
             return f"({field.sql} - numtodsinterval(mod(to_number(to_char({field.sql}, 'FF9')), 1000) / 1e9, 'SECOND'))"
-        return field.sql
+        return _as_text(field)  # an address that is no longer valid would be an error
 
     def literal(self, value: object, field: QueryColumn) -> str:
         if isinstance(value, str) and field.native in _NATIONAL:  # a literal passes through the database's charset
@@ -82,6 +91,13 @@ class OracleSourceSql(SourceSql):
         return f"{bucket} in ({' union all '.join(selects)})"
 
 
+def _as_text(field: QueryColumn) -> str:
+    """Arrow has no type for a row's address."""
+    if field.native == "urowid":
+        return f"cast({field.sql} as varchar2({field.type.size}))"
+    return f"rowidtochar({field.sql})" if field.native == "rowid" else field.sql
+
+
 def _printed(field: QueryColumn) -> str:
     if not field.type.is_dated:
         return f"to_char({field.sql}, 'TM9', 'NLS_NUMERIC_CHARACTERS=''.,''')"
@@ -99,10 +115,11 @@ def _unambiguous(field: QueryColumn) -> tuple[str, int]:
         return _printed(field), _DIGEST_BYTES
     if field.type.kind is Kind.BOOLEAN:
         return f"case when {field.sql} then '1' when not {field.sql} then '0' end", 1
+    value = _as_text(field)
     width = (field.type.size or _GLUED_BYTES) * _BYTES_A_CHARACTER + len("4000:")
     if field.type.kind is Kind.TEXT and field.native not in _NATIONAL and width < _GLUED_BYTES:
-        return f"lengthb({field.sql}) || ':' || {field.sql}", width
-    return f"nvl2({field.sql}, {_digest(field.sql)}, null)", _DIGEST_BYTES
+        return f"lengthb({value}) || ':' || {value}", width
+    return f"nvl2({value}, {_digest(value)}, null)", _DIGEST_BYTES
 
 
 def _glued(parts: Sequence[tuple[str, int]]) -> Iterator[str]:

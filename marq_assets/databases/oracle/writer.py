@@ -34,7 +34,7 @@ class OracleWriter(WriterWithoutBooleans):
         Kind.TIMESTAMP: "TIMESTAMP(6)",
     }
     TEMPLATES = {
-        exp.CurrentDate: "TRUNC(CURRENT_DATE)",
+        exp.CurrentDate: "TRUNC(SYSDATE)",  # CURRENT_DATE is in the session's zone
         exp.Mod: "MOD({this}, {expression})",
         exp.StrPosition: "INSTR({this}, {substr})",
         exp.LastDay: "TRUNC(LAST_DAY({this}))",

@@ -14,6 +14,7 @@ from marq_assets.project.types import TEXT, Kind, SqlType
 from marq_assets.sources.base import MissingTableError, SourceError, TransientError
 from marq_assets.sources.sql.columns import QueryColumn, SourceColumn, decimal_column
 from marq_assets.sources.sql.queries import Query, Reach, no_rows
+from marq_assets.sources.sql.selection import Named
 from marq_assets.sources.sql.session import Batches, IndexPart, Session
 
 _CONNECTION = {"application_name": "marq", "connect_timeout": 20, "keepalives_idle": 120}
@@ -47,6 +48,7 @@ _KINDS = {
     "timestamp": Kind.TIMESTAMP,
     "timestamptz": Kind.INSTANT,
 }
+_MONEY_DIGITS = 19
 _TRANSIENT = ("08", "40001", "40P01", "53300", "55P03", "57014", "57P01", "57P02", "57P03", "72000")
 # A failed sign-in has no SQLSTATE.
 _REFUSED = re.compile("authentication|password|pg_hba|does not exist|permission denied|not permitted|certificate")
@@ -98,7 +100,25 @@ class PostgresSession(Session):
     def describe(self, query: Rendered) -> list[SourceColumn]:
         assert self._connection
         with self._connection.transaction():
-            return [_column(column) for column in self._connection.execute(no_rows(query).encode()).description or ()]
+            described = self._connection.execute(no_rows(query).encode()).description or ()
+        return list(map(self._column, described))
+
+    def _column(self, described: psycopg.Column) -> SourceColumn:
+        column = _column(described)
+        if column.native == "money":  # a bigint of the smallest units of the server's currency
+            ((places,),) = self._rows("select scale(0::money::numeric)")
+            return SourceColumn(column.name, "money", SqlType(Kind.DECIMAL, _MONEY_DIGITS, places), loose=True)
+        return column
+
+    def under_row_policies(self, query: Rendered, tables: Sequence[Named]) -> list[str]:
+        """With row security off, the server refuses just those queries that a policy would limit, views included."""
+        assert self._connection
+        try:
+            with self._connection.transaction(force_rollback=True):
+                self._connection.execute(f"set local row_security = off; {no_rows(query)}".encode())
+        except psycopg.errors.InsufficientPrivilege as error:
+            return re.findall('"(.+)"', error.diag.message_primary or "") or ["a table"]
+        return []
 
     def batches(self, query: Query) -> Batches:
         assert self._connection

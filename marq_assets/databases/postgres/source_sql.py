@@ -15,10 +15,14 @@ class PostgresSourceSql(SourceSql):
     fence = "\noffset 0"  # so parallel workers do the hashing, and pass on two numbers instead of the row
 
     def fetched(self, field: QueryColumn) -> str:
+        if field.native == "money" and field.stored.kind is not Kind.TEXT:  # it is printed with a sign and commas
+            return f"{field.sql}::numeric"
         # The session keeps the source's own zone, which the SELECT may rely on.
         return f"({field.sql} at time zone 'UTC')" if field.type.kind is Kind.INSTANT else field.sql
 
     def compared(self, field: QueryColumn) -> str:
+        if field.native == "money":
+            return self.fetched(field)
         return _printed(field) if field.loose and field.type.kind is Kind.TEXT and field.native != "uuid" else field.sql
 
     def literal(self, value: object, field: QueryColumn) -> str:

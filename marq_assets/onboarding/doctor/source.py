@@ -31,7 +31,7 @@ def examine_source(
     subject = f"source {name}"
     try:
         source = open_source(project, name)
-        seen = len(source.table_names())
+        seen, advice = len(source.table_names()), source.advice()
     except MarqError as error:  # its tables are not tried: repeating a wrong password locks the account
         yield problem(subject, str(error))
         return
@@ -39,6 +39,7 @@ def examine_source(
         yield ok(subject, f"Reached. Tables there: {seen:,}. Staged from it: {len(tables):,}.")
     else:
         yield warning(subject, "Reached, but it shows no table. Check its `schema` or `path`, and the grants.")
+    yield from (warning(subject, text) for text in advice)
     for table in tables:
         yield from _TableExamination(source, table, states.get(table.name)).findings(count_keys)
 

@@ -26,6 +26,7 @@ from marq_assets.sources.sql.columns import QueryColumn, SourceColumn
 from marq_assets.sources.sql.queries import ALIAS, Query, TableQueries, matches_field, select
 from marq_assets.sources.sql.selection import Selection
 from marq_assets.sources.sql.session import Batches, Session
+from marq_assets.sources.sql.wider_numbers import WiderNumbers
 
 log = logging.getLogger(__name__)
 _DEFAULTS = {KEY_HASH: pl.lit(None, pl.Int64), ROW_HASH: pl.lit(None, pl.Int64), MATCHES: pl.lit(1, pl.Int16)}
@@ -53,7 +54,9 @@ class SqlReader(Reader):
                     f"Take it out of `changed_at` in {table.file}, or give it such a type under [types]."
                 )
         self.columns = [Column(field.name, field.stored) for field in fields]
-        self.warnings = session.warnings
+        self.warnings = self._told = session.warnings
+        self._told += [*selection.warnings, *self._row_policies()]
+        self._widths = WiderNumbers(fields, table)
         self.one_snapshot = session.one_snapshot
         self.can_filter = session.can_filter
         self.can_filter_years = self.can_filter and queries.can_filter_years
@@ -93,6 +96,16 @@ class SqlReader(Reader):
         reading, self._reading = self._reading, None
         if reading:
             reading.close()
+
+    def _row_policies(self) -> Iterator[str]:
+        table, selection = self._table, self._selection
+        if not table.header.row_policy and (
+            limited := self._session.under_row_policies(selection.every_row, selection.tables)
+        ):
+            yield (
+                f"A row policy on {', '.join(limited)} applies to marq's login, and any row that it hides counts as "
+                f"deleted. Have the login exempted, or if that is meant, put row_policy = true in {table.file}."
+            )
 
     def _hashing(self) -> tuple[Hashes, str]:
         """The most that can be hashed, and the recipe."""
@@ -147,7 +160,8 @@ class SqlReader(Reader):
             batch[name].cast(pl.Int16 if name == MATCHES else pl.Int64) if name in batch else default.alias(name)
             for name, default in _DEFAULTS.items()
         )
-        return conform(batch.with_columns(added), self.columns, self._table.key)
+        typed = conform(batch.with_columns(added), self.columns, self._table.key)
+        return self._widths.with_cures(batch, typed, self._told)
 
     def _read(self, queries: Iterable[Query]) -> Iterator[pl.DataFrame]:
         for query in queries:
@@ -158,6 +172,7 @@ class SqlReader(Reader):
                 for batch in reading:
                     if batch.height:
                         yield batch
+                self.one_snapshot = self._session.one_snapshot
                 if self._reading is not reading:  # a short read must never pass for the whole
                     raise RuntimeError("This read was ended by a later one, or by closing the reader.")
 

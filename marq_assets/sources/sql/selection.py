@@ -1,9 +1,10 @@
 """A table's own SQL as a source receives it: with the source's schema, and with `where` as a last column."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
+from typing import NamedTuple
 
 import sqlglot
 from sqlglot import TokenType, exp
@@ -20,6 +21,13 @@ _DEPTH = {TokenType.L_PAREN: 1, TokenType.R_PAREN: -1}
 _ROW_BY_ROW = {"expressions", "from_", "joins", "where", "with_", "order"}
 
 
+class Named(NamedTuple):
+    """A table that a SELECT names, as the source's catalogue would hold it."""
+
+    schema: str  # empty for the login's own
+    table: str
+
+
 @dataclass(frozen=True)
 class Selection:
     """A table's SELECT, for one source."""
@@ -27,6 +35,17 @@ class Selection:
     table: StagedTable
     syntax: SourceSql
     schema: str | None
+    warnings: list[str] = field(default_factory=list)  # about what has been rendered so far
+
+    @property
+    def tables(self) -> list[Named]:
+        def held(name: exp.Expr) -> str:
+            return self.syntax.folded(name.sql(self.syntax.dialect.name, comments=False))
+
+        own = self.syntax.folded(self.schema) if self.schema else ""
+        condition = self.table.where and parse_condition(self.table.where, self.table.file, self.table.dialect)
+        named = [*table_references(self.table.query), *(table_references(condition) if condition else ())]
+        return list(dict.fromkeys(Named(held(t.args["db"]) if t.db else own, held(t.this)) for t in named))
 
     @cached_property
     def every_row(self) -> Rendered:
@@ -66,6 +85,8 @@ class Selection:
             query.set("order", None)  # it would only cost the source a sort
         for table in self._without_schema(query):
             table.set("db", self.syntax.identifier(self.schema or ""))
+        cautions = (f"{self.table.file}: {caution}" for caution in self.syntax.adapt(query))
+        self.warnings.extend(caution for caution in cautions if caution not in self.warnings)
         try:
             return self.syntax.dialect.render(query)
         except ProjectError as error:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ from marq_assets.project.settings import SourceSettings
 from marq_assets.sources.base import SourceError
 from marq_assets.sources.sql.columns import QueryColumn, SourceColumn
 from marq_assets.sources.sql.queries import Query
+from marq_assets.sources.sql.selection import Named
 from marq_assets.sources.sql.syntax import SourceSql
 
 Batches = Generator[pl.DataFrame, None, None]
@@ -26,6 +27,7 @@ class Address:
     url: URL
     settings: SourceSettings
     folder: Path  # the project's, to which a file's path is relative
+    without_snapshot: set[str] = field(default_factory=set)  # SELECTs that were refused one, for the next try
 
     @property
     def file(self) -> Path:
@@ -33,6 +35,10 @@ class Address:
         if not path.is_file():
             raise SourceError(f"there is no file {path}. Correct the source's `url` in marq.toml.")
         return path
+
+    def unused_options(self) -> list[str]:
+        """Warnings, for an engine that takes no options."""
+        return [f"The option `{name}` in the source's `url` has no effect. Remove it." for name in self.url.query]
 
 
 class IndexPart(NamedTuple):
@@ -51,12 +57,12 @@ class Session(ABC):
     can_filter = True
     can_hash = True
     is_embedded = False  # it runs in this process, and hands over whole columns
-    warnings: Sequence[str] = ()
 
     def __init__(self, address: Address, syntax: SourceSql) -> None:
         self.address = address
         self.syntax = syntax
         self.timeout = address.settings.timeout
+        self.warnings: list[str] = []
 
     @abstractmethod
     def open(self) -> None: ...
@@ -86,6 +92,14 @@ class Session(ABC):
 
     @abstractmethod
     def indexes(self, schema: str, table: str) -> list[IndexPart]: ...
+
+    def under_row_policies(self, query: Rendered, tables: Sequence[Named]) -> list[str]:
+        """Of the tables that a query names, and those behind them, some whose rows may be hidden from this login."""
+        return []
+
+    def advice(self) -> list[str]:
+        """For the doctor: what this login cannot check, each with its cure."""
+        return []
 
     def hash_version(self, fields: Sequence[QueryColumn]) -> str:
         """Whatever decides the hashes of these columns, beyond the SQL and the types."""

@@ -33,6 +33,10 @@ class SourceSql:
         name = self.identifier(written)
         return name.name if name.quoted or not self.fold else self.fold(name.name)
 
+    def adapt(self, query: exp.Query) -> list[str]:
+        """Changes a SELECT in DuckDB's SQL to suit the values that the engine can hold. Warns where it cannot."""
+        return []
+
     def fetched(self, field: QueryColumn) -> str:
         """The value in a form that the driver hands over whole."""
         return field.sql
