@@ -1,17 +1,67 @@
 """The commands plan, test and upgrade."""
 
+from collections import Counter
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from marq_assets.cli.common import JsonOption, ProjectOption, examples, open_project
-from marq_assets.cli.output import complain, counted, print_json, print_table, say
+from marq_assets.cli.common import JsonOption, ProjectOption, examples, open_engine, open_project
+from marq_assets.cli.output import complain, counted, print_json, print_table, say, warn
+from marq_assets.cli.running import SelectOption, selected_tables
 
 if TYPE_CHECKING:
+    from marq_assets.lifecycle.plan import TableChange
     from marq_assets.lifecycle.testing import ExampleResult
 
 commands = typer.Typer()
 _ROWS_SHOWN = 50
+_CAUSES_SHOWN = 3
+
+
+@commands.command(epilog=examples("marq plan", 'marq plan --select "ps/ps_job*" --json'))
+def plan(select: SelectOption = None, as_json: JsonOption = False, project: ProjectOption = None) -> None:
+    """Show what your edits would change, and whether they compile.
+
+    Reads no rows, and writes nothing. Exits 2 if a file would fail.
+    """
+    from marq_assets.cli.results import warn_of_unserved
+    from marq_assets.engine import refuse_unportable
+    from marq_assets.lifecycle.plan import plan as make_plan
+
+    opened = refuse_unportable(open_project(project))
+    warn_of_unserved(opened)
+    names = selected_tables(opened, select) if select else None
+    with open_engine(opened, read_only=True) as engine:
+        made = make_plan(engine, names)
+    if as_json:
+        print_json(made)
+    else:
+        for change in made.tables:
+            _show_change(change)
+    for warning in made.warnings:
+        warn(warning)
+    for error in made.errors:
+        complain(f"Error: {error}")
+    if not as_json:
+        counts = Counter(change.change for change in made.tables)
+        summary = ", ".join(f"{count:,} {'with no file' if c == 'no file' else c}" for c, count in counts.items())
+        verdict = f"{counted(len(made.errors), 'error')}." if made.errors else "Everything compiles."
+        say(f"\n{summary}. {verdict}" if summary else f"No file differs from what production last built. {verdict}")
+    raise typer.Exit(2 if made.errors else 0)
+
+
+def _show_change(change: "TableChange") -> None:
+    causes = ", ".join(map(str, change.because[:_CAUSES_SHOWN]))
+    causes += f" and {more:,} more" if (more := len(change.because[_CAUSES_SHOWN:])) else ""
+    why = f"from {change.renamed_from}" if change.renamed_from else causes and f"follows {causes}"
+    say(f"{change.change:<11}{change.table}{why and f'  ({why})'}", bold=True)
+    added = [f"{name} {type_ or ''}".strip() for name, type_ in change.added.items()]
+    lines = [f"columns  {', '.join(change.added)}"] if change.change == "new" and added else [f"added    {x}" for x in added]
+    lines += [f"removed  {name}" for name in change.removed]
+    lines += [f"retyped  {name} from {was} to {now}" for name, (was, now) in change.retyped.items()]
+    lines += [f"renamed  {was} to {name}" for name, was in change.renamed.items()]
+    for line in filter(None, (*lines, change.advice)):
+        say(f"{'':<13}{line}")
 
 
 @commands.command(epilog=examples("marq test", "marq test pay_total", "marq test dm.fact_payroll"))

@@ -41,8 +41,8 @@ class Shape:
     is_sure: bool = True  # every type is known, here and upstream
 
 
-def shape_of(columns: Sequence[Column], *faults: str) -> Shape:
-    return Shape(tuple(columns), faults, all(column.type != UNKNOWN for column in columns))
+def shape_of(columns: Sequence[Column]) -> Shape:
+    return Shape(tuple(columns), is_sure=all(column.type != UNKNOWN for column in columns))
 
 
 def declared_shape(table: Table) -> Shape:
@@ -92,9 +92,8 @@ class Compiler:
             self._shapes[name] = self._of_model(table) if isinstance(table, Model) else self.filled(table)
         return self._shapes[name]
 
-    def faults(self, table: Table) -> list[str]:
-        """Of its SELECT and its checks."""
-        faults = list(self.shape(table.name).faults)
+    def check_faults(self, table: Table) -> list[str]:
+        faults = []
         for check in table.checks:
             try:
                 self._described(check.query, DUCKDB)
