@@ -8,6 +8,7 @@ import typer
 from marq_assets.cli.common import JsonOption, ProjectOption, examples, open_engine, open_project
 from marq_assets.cli.output import complain, counted, print_json, print_table, say, warn
 from marq_assets.cli.running import SelectOption, selected_tables
+from marq_assets.project.errors import ProjectError
 
 if TYPE_CHECKING:
     from marq_assets.lifecycle.plan import TableChange
@@ -115,3 +116,44 @@ def _visible(value: object) -> object:
     """So that NULL, a blank and no text at all can be told apart."""
     is_unclear = isinstance(value, str) and (value != value.strip() or value in ("", "NULL"))
     return "NULL" if value is None else f'"{value}"' if is_unclear else value
+
+
+@commands.command(epilog=examples("marq upgrade --dry-run", "marq upgrade"))
+def upgrade(
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Tell what would change. Write nothing.")] = False,
+    project: ProjectOption = None,
+) -> None:
+    """Merge this release's shipped files into the project's copies.
+
+    Your edits stay, and so does the warehouse. Exits 1 on a conflict, which is marked in the file as git marks it.
+    """
+    from marq_assets.lifecycle.upgrade import Upgrade
+    from marq_assets.project.loader import project_root
+
+    work = Upgrade(project_root(project))
+    for step in work.steps:
+        say(f"{step.action:<10}{step.file}  {step.note}".rstrip(), "red" if step.action == "conflict" else None)
+    if not dry_run:
+        work.apply()
+    counts = Counter(step.action for step in work.steps)
+    if not counts:
+        return say("The project is up to date." if work.has_shipped_files else "The project has no shipped files.")
+    summary = ", ".join(f"{count:,} {action.replace('conflict', 'in conflict')}" for action, count in counts.items())
+    say(f"\n{summary}.{' This was a dry run: nothing was written.' * dry_run}")
+    steps = ["In each conflict, keep the lines that you want between <<<<<<< and >>>>>>>, and delete the marks."]
+    steps = steps if counts["conflict"] else []
+    steps += [
+        f"The key of {step.rekeyed} changes. If it has been loaded, run `marq rekey {step.rekeyed} --yes`."
+        for step in work.steps
+        if step.rekeyed
+    ]
+    if any(step.text is not None for step in work.steps):
+        steps.append("Run `marq plan` and `marq test`, then commit the project's files.")
+    for number, text in enumerate(steps, 1):
+        say(f"{number}. {text}")
+    if not (dry_run or counts["conflict"]):
+        try:
+            open_project(project)
+        except ProjectError as error:
+            warn(f"The project does not load as it stands. {error}")
+    raise typer.Exit(1 if counts["conflict"] else 0)
