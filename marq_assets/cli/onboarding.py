@@ -1,12 +1,14 @@
 """The way in: init and add."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from marq_assets.cli.common import JsonOption, ProjectOption, examples, for_a_shell
+from marq_assets.cli.common import JsonOption, ProjectOption, examples, for_a_shell, open_engine
 from marq_assets.cli.output import counted, print_json, say
+from marq_assets.project.errors import ProjectError
 
 if TYPE_CHECKING:
     from marq_assets.onboarding.draft import Outcome
@@ -42,10 +44,11 @@ def init(
         "marq add PS ps_job ps_names",
         'marq add PS "ps_stdnt_*" --system campus',
         "marq add FILES people --schema hr --key person_id",
+        "marq add warehouse legacy.budget     a table of the warehouse that something else fills",
     )
 )
 def add(
-    source: Annotated[str, typer.Argument(metavar="SOURCE", help="A source in marq.toml.")],
+    source: Annotated[str, typer.Argument(metavar="SOURCE", help="A source in marq.toml, or `warehouse`.")],
     tables: Annotated[list[str], typer.Argument(metavar="TABLE...", help="Names, or patterns with * and ?.")],
     schema: Annotated[
         str | None, typer.Option(metavar="NAME", help="The warehouse's schema. Default: the source's name.")
@@ -61,12 +64,11 @@ def add(
 ) -> None:
     """Write staged tables' files from a source's catalogue.
 
-    The key is tested on the data. Likely secrets, such as national IDs and bank accounts, are left out.
+    The key is tested on the data, and a table with none is keyless. Likely secrets, such as national IDs and bank
+    accounts, are left out.
     """
-    from marq_assets.onboarding.add import Adder
-
     outcomes = []
-    for outcome in Adder(settings_alone(project), source, system, key.split(",") if key else ()).run(tables, schema):
+    for outcome in _added(settings_alone(project), source, tables, schema, system, key):
         outcomes.append(outcome)
         if not as_json:
             show_outcome(outcome)
@@ -75,6 +77,21 @@ def add(
     else:
         sum_up(outcomes)
     raise typer.Exit(1 if any(outcome.error for outcome in outcomes) else 0)
+
+
+def _added(
+    project: "Project", source: str, tables: list[str], schema: str | None, system: str | None, key: str | None
+) -> "Iterator[Outcome]":
+    from marq_assets.onboarding.add import Adder
+    from marq_assets.onboarding.add_external import WAREHOUSE, add_external
+
+    if source.lower() != WAREHOUSE or WAREHOUSE in map(str.lower, project.settings.sources):
+        yield from Adder(project, source, system, key.split(",") if key else ()).run(tables, schema)
+    elif schema or system or key:
+        raise ProjectError("An external table keeps its own name. Leave out --schema, --system and --key.")
+    else:
+        with open_engine(project, read_only=True) as engine:
+            yield from add_external(engine, tables)
 
 
 def settings_alone(folder: Path | None) -> "Project":
@@ -92,6 +109,10 @@ def show_outcome(outcome: "Outcome", indent: str = "") -> None:
         say(f"{indent}Could not write {outcome.file}: {outcome.error}", "red")
     elif not outcome.written:
         say(f"{indent}Kept {outcome.file}, which exists already.")
+    elif outcome.external:
+        say(f"{indent}Wrote {outcome.file}, as an external table.", "green")
+    elif outcome.keyless:
+        say(f"{indent}Wrote {outcome.file} as keyless, since no key was found.", "yellow")
     elif outcome.key:
         say(f"{indent}Wrote {outcome.file}, with the key ({', '.join(outcome.key)}) from {outcome.key_from}.", "green")
     else:

@@ -56,8 +56,9 @@ def _show_change(change: "TableChange") -> None:
     causes += f" and {more:,} more" if (more := len(change.because[_CAUSES_SHOWN:])) else ""
     why = f"from {change.renamed_from}" if change.renamed_from else causes and f"follows {causes}"
     say(f"{change.change:<11}{change.table}{why and f'  ({why})'}", bold=True)
-    added = [f"{name} {type_ or ''}".strip() for name, type_ in change.added.items()]
-    lines = [f"columns  {', '.join(change.added)}"] if change.change == "new" and added else [f"added    {x}" for x in added]
+    lines = [f"added    {name} {type_ or ''}".strip() for name, type_ in change.added.items()]
+    if lines and change.change == "new":
+        lines = [f"columns  {', '.join(change.added)}"]
     lines += [f"removed  {name}" for name in change.removed]
     lines += [f"retyped  {name} from {was} to {now}" for name, (was, now) in change.retyped.items()]
     lines += [f"renamed  {was} to {name}" for name, was in change.renamed.items()]

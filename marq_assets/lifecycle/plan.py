@@ -71,7 +71,9 @@ def plan(engine: Engine, selected: Collection[TableName] | None = None) -> Chang
     return ChangePlan(changes, errors, compiled.warnings)
 
 
-def _with_columns(change: TableChange, table: Table, stored: TableState, state: TableState, shape: Shape) -> TableChange:
+def _with_columns(
+    change: TableChange, table: Table, stored: TableState, state: TableState, shape: Shape
+) -> TableChange:
     """`state` is the `stored` one once its columns are renamed."""
     before = list(map(state.column, state.selected)) if state.kind.keeps_history else state.columns
     old, new = ({c.name: c for c in columns if c.name not in _AUDIT} for columns in (before, shape.columns))
@@ -87,7 +89,7 @@ def _with_columns(change: TableChange, table: Table, stored: TableState, state: 
     if len(added) == len(removed) == 1 and (table.kind.keeps_history or table.kind.keeps_members):
         (name,) = added
         if new[name].type in (UNKNOWN, old[removed[0]].type):
-            advice = f'If `{name}` is `{removed[0]}` renamed, keep its history with {name} = "{removed[0]}" under [renamed].'
+            advice = f'If that is a rename, keep its history with {name} = "{removed[0]}" under [renamed].'
     renamed = {now: was for was, now in pending_renames(table, stored).items()}
     return replace(change, added=added, removed=removed, retyped=retyped, renamed=renamed, advice=advice)
 
@@ -104,7 +106,10 @@ def _twin(table: Table, fileless: Mapping[TableName, TableState]) -> TableName |
         own = set(table.selected if state.selected else table.columns) - _AUDIT
         return state.version == table.version, len(stored & own) / (len(stored | own) or 1)
 
-    alike = {n: likeness(s) for n, s in fileless.items() if s.kind == table.kind and set(s.key) == set(table.identity if s.kind.keeps_history else table.key)}
+    key = set(table.identity if table.kind.keeps_history else table.key)
+    alike = {
+        name: likeness(state) for name, state in fileless.items() if (state.kind, set(state.key)) == (table.kind, key)
+    }
     twin = max(alike, key=alike.__getitem__, default=None)
     return twin if twin and table.kind.is_marqs and alike[twin] > (False, 0.5) else None
 
@@ -117,10 +122,10 @@ def _obstacles(engine: Engine, states: States, table: Table) -> Iterator[str]:
         yield f"It is `renamed_from` {old}, which still has a file. Remove one or the other."
     if old in states and old not in project.tables and stored == table.name:
         yield f"It is `renamed_from` {old}, but has been loaded under its new name too. Drop one of the two."
-    if table.name not in states and table.kind.is_marqs and table.kind.has_rows:
-        if engine.warehouse.catalogue.kind_of(table.name):
-            cure = f"Take it over with `marq adopt {table.name}`" if table.kind.keeps_history else "Rename it"
-            yield f"{table.name} is in the warehouse already, and marq did not create it. {cure}, or rename the file."
+    is_unclaimed = table.name not in states and table.kind.is_marqs and table.kind.has_rows
+    if is_unclaimed and engine.warehouse.catalogue.kind_of(table.name):
+        cure = f"Take it over with `marq adopt {table.name}`" if table.kind.keeps_history else "Rename it"
+        yield f"{table.name} is in the warehouse already, and marq did not create it. {cure}, or rename the file."
     if not state:
         return
     is_alike = state.kind == table.kind or (state.kind.is_rebuildable and table.kind.is_rebuildable)

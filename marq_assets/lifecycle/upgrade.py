@@ -49,9 +49,7 @@ class Upgrade:
         self._base = first_release_files() if recorded is None else recorded
         paths = (path for folder in SHIPPED_FOLDERS for path in (root / folder).rglob("*") if path.is_file())
         self._paths = {path.relative_to(root).as_posix().lower(): path for path in paths}
-        self._own = {
-            file: read_text(self._paths[file], file) for file in self._new | self._base if file in self._paths
-        }
+        self._own = {file: read_text(self._paths[file], file) for file in self._new | self._base if file in self._paths}
         # With no record, a file of the same name may be the site's own work, as from `marq add`.
         self.has_shipped_files = any(
             recorded is not None or _resemble(self._own[file], text)

@@ -21,6 +21,7 @@ from marq_assets.onboarding.proposals import is_likely_secret, likely_stamp, lik
 from marq_assets.project.errors import MarqError, ProjectError, TableError, suggestion
 from marq_assets.project.names import TableName
 from marq_assets.project.project import Project
+from marq_assets.project.sensitive import is_sensitive
 from marq_assets.project.tables import StagedTable
 from marq_assets.project.types import Column
 from marq_assets.sources.base import CatalogueTable, MissingTableError, Source, SourceError
@@ -59,17 +60,34 @@ class Adder:
         description = f"{entry.name}, from {self._source.name}."
         draft = Draft(name, self._system, description, self._select(table, entry))
         self._find_key(draft, entry)
-        secrets = [column for column in draft.columns if is_likely_secret(column)]
+        secrets = [column for column in draft.columns if self._is_secret(column)]
         if left_out := [column for column in secrets if column not in draft.key]:
             draft.query = self._select(table, entry, left_out)
             draft.notes.append(f"Left out as likely secrets: {', '.join(left_out)}. Add one only if you must keep it.")
-        if in_key := [column for column in secrets if column in draft.key]:
+        in_key = tuple(column for column in secrets if column in draft.key)
+        if in_key and self._project.settings.mask_key:
+            draft.hashed = in_key
+            draft.notes.append(f"The key holds a likely secret, which is therefore masked: {', '.join(in_key)}.")
+        elif in_key:
             draft.notes.append(f"The key holds a likely secret, which is therefore staged: {', '.join(in_key)}.")
         for column, type_ in entry.unreadable.items():
             draft.notes.append(f"Left out {column.lower()}, which is of type {type_}. To stage it, cast it to text.")
         columns = [Column(column_name(c.name), c.type) for c in entry.columns if column_name(c.name) not in left_out]
-        draft.changed_at, draft.year = likely_stamp(columns), likely_year(columns, draft.key)
+        columns = [column for column in columns if column.name not in draft.hashed]
+        draft.changed_at = None if draft.keyless else likely_stamp(columns)
+        draft.year = likely_year(columns, draft.key)
         return draft
+
+    def _is_secret(self, column: str) -> bool:
+        return is_likely_secret(column) or is_sensitive(column, self._project.settings)
+
+    def _unmaskable(self, key: Sequence[str]) -> str:
+        """Why the project would refuse this key, if it would."""
+        settings = self._project.settings
+        listed = [] if settings.mask_key else [column for column in key if is_sensitive(column, settings)]
+        return (
+            f"`{listed[0]}` is `sensitive`, and can be in a key only with a `mask_key` in marq.toml." if listed else ""
+        )
 
     def _select(self, table: str, entry: CatalogueTable, left_out: Collection[str] = ()) -> exp.Select:
         dialect = self._source.dialect
@@ -88,20 +106,28 @@ class Adder:
         table = draft.table(self._project.settings)
         if unknown := [column for column in self._key if column not in table.selected]:
             raise ProjectError(f"{entry.name} has no column `{unknown[0]}`.{suggestion(unknown[0], table.selected)}")
+        if refusal := self._unmaskable(self._key):
+            raise ProjectError(refusal)
         try:
-            candidates = [Candidate(self._key, "--key")] if self._key else self._declared(entry, table)
+            candidates = [Candidate(self._key, "--key")] if self._key else self._declared(entry, table, draft)
             self._keys.settle(draft, table, candidates)
         except MarqError as error:
             draft.notes.append(f"No key could be tested: {error}")
+            return
+        if not (draft.key or self._key):
+            draft.keyless = True
+            draft.notes.append("If some columns do identify a row, give them as `key` in place of `keyless`.")
 
-    def _declared(self, entry: CatalogueTable, table: StagedTable) -> Iterator[Candidate]:
+    def _declared(self, entry: CatalogueTable, table: StagedTable, draft: Draft) -> Iterator[Candidate]:
         """Keys that hold a secret come last."""
         with_secrets = []
         for found in self._keys.declared(entry, table):
             candidate = Candidate(tuple(map(column_name, found.columns)), found.origin)
             if not set(candidate.columns) <= set(table.selected):
                 continue
-            if any(map(is_likely_secret, candidate.columns)):
+            if refusal := self._unmaskable(candidate.columns):
+                draft.notes.append(refusal)
+            elif any(map(self._is_secret, candidate.columns)):
                 with_secrets.append(candidate)
             else:
                 yield candidate

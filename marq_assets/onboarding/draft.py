@@ -35,10 +35,12 @@ class Outcome:
     key_from: str = ""
     notes: Sequence[str] = ()
     error: str | None = None  # why no file could be drafted
+    keyless: bool = False
+    external: bool = False
 
     @property
     def needs_key(self) -> bool:
-        return self.written and not self.key
+        return self.written and not (self.key or self.keyless or self.external)
 
 
 @dataclass
@@ -55,6 +57,8 @@ class Draft:
     changed_at: str | None = None
     year: str | None = None
     notes: list[str] = field(default_factory=list)  # kept in the file as comments
+    keyless: bool = False
+    hashed: tuple[str, ...] = ()  # the columns under [mask]
 
     @property
     def file(self) -> str:
@@ -71,9 +75,10 @@ class Draft:
             'kind = "stage"',
             f"description = {toml_value(self.description)}",
             f"source = {toml_value(self.system)}",
-            f"key = {toml_value(self.key)}  {toml_comment(about_key)}",
+            "keyless = true" if self.keyless else f"key = {toml_value(self.key)}  {toml_comment(about_key)}",
             *(f"{setting} = {toml_value(value)}" for setting, value in optional.items() if value),
             *(["", *map(toml_comment, self.notes)] if self.notes else []),
+            *(["", "[mask]", *(f'{toml_value(name)} = "hash"' for name in self.hashed)] if self.hashed else []),
         ]
         return "\n".join(["/*", *lines, "*/", in_house_style(self.query, self.dialect or DUCKDB), ""])
 
@@ -81,7 +86,7 @@ class Draft:
         """The table as the project would read it, with any key. Raises ProjectError for a file that it would refuse."""
         with TemporaryDirectory() as folder:
             path = Path(folder, self.file)
-            write_new(path, replace(self, key=self.key or self.columns[:1]).text())
+            write_new(path, replace(self, key=self.key or self.columns[:1], keyless=False).text())
             table = TableFile(path, settings.updated(tables={})).table(frozenset())
         assert isinstance(table, StagedTable)
         validate(table, {})
@@ -89,7 +94,7 @@ class Draft:
 
     def save(self, root: Path) -> Outcome:
         written = write_new(root / self.file, self.text())
-        return Outcome(self.name, self.file, written, self.key, self.key_from, self.notes)
+        return Outcome(self.name, self.file, written, self.key, self.key_from, self.notes, keyless=self.keyless)
 
 
 def file_of(name: TableName) -> str:

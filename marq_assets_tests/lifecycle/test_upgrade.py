@@ -59,8 +59,16 @@ def test_the_sites_edits_and_deletions_stay(ours, shipped):
 
     steps = upgraded(ours, shipped)
     assert {name: step.action for name, step in steps.items()} == {
-        **{"plain": "updated", "edited": "merged", "disputed": "conflict", "namesake": "conflict", "retired": "kept"},
-        **{"fresh": "added", "new": "added", "orphan": "left out", "of_orphan": "left out", "reader": "kept"},
+        "plain": "updated",
+        "edited": "merged",
+        "disputed": "conflict",
+        "namesake": "conflict",
+        "retired": "kept",
+        "fresh": "added",
+        "new": "added",
+        "orphan": "left out",
+        "of_orphan": "left out",
+        "reader": "kept",
     }
     assert [str(step.rekeyed) for step in steps.values() if step.rekeyed] == ["s.plain"]
     assert b"a as theirs,\r\n    b,\r\n    c,\r\n    d as ours\r\n" in edited.read_bytes()

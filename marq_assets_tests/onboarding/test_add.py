@@ -30,14 +30,32 @@ def test_a_file_with_key_stamp_and_year_and_without_secrets(site):
     assert "# Left out as likely secrets: national_id, account_num." in site.read(table.file)
 
 
-@pytest.mark.parametrize("name", ["SSN", "spouse_ssn", "Bank Account No", "iban", "operpswd", "passport_nbr", "tax_id"])
-def test_likely_secrets(name):
-    assert is_likely_secret(name)
+def test_likely_secrets():
+    secrets = ["SSN", "spouse_ssn", "Bank Account No", "iban", "operpswd", "passport_nbr", "tax_id", "ssn_nbr"]
+    secrets += ["tin", "iban_id", "bnk_id_nbr", "crdcd_nbr", "cr_card_nbr", "vendor_tin"]
+    plain = ["account", "national_id_type", "pin_num", "classname", "tax_location_cd", "emplid", "tin_type", "bulletin"]
+    assert list(filter(is_likely_secret, [*secrets, *plain, "account_no", "bank_cd", "crdcd_type"])) == secrets
 
 
-@pytest.mark.parametrize("name", ["account", "national_id_type", "pin_num", "classname", "tax_location_cd", "emplid"])
-def test_plain_columns(name):
-    assert not is_likely_secret(name)
+def test_a_numbered_year_comes_before_a_timestamp(site):
+    site.at_source("""
+        create table a (id int primary key, created_at timestamp, hours_per_year int, fiscal_year int);
+        create table b (id int, dttm_stamp_sec timestamp, fiscal_year smallint, primary key (id, dttm_stamp_sec));
+        create table c (id int primary key, birth_year int, hired date)""")
+    site.marq("add", "PS", "*")
+    assert [site.table(f"ps.{name}").year for name in "abc"] == ["fiscal_year", "fiscal_year", "hired"]
+
+
+def test_a_sensitive_column_is_left_out_or_masked(site):
+    site.at_source("create table t (badge text primary key, religion text, name text)")
+    site.write("marq.toml", 'sensitive = ["badge", "relig*"]\n' + site.read("marq.toml"))
+    assert "mask_key" in site.marq("add", "PS", "t", "--key", "badge", status=2)
+    assert "mask_key" in site.marq("add", "PS", "t")
+    assert (site.table("ps.t").selected, site.table("ps.t").header.keyless) == (("name",), True)
+    site.write("marq.toml", 'mask_key = "${MASK_KEY}"\n' + site.read("marq.toml"))
+    site.marq("add", "PS", "t", "--schema", "masked")
+    table = site.table("masked.t")
+    assert (table.selected, table.key, table.header.mask) == (("badge", "name"), ("badge",), {"badge": "hash"})
 
 
 def test_patterns_and_files_that_exist(site):
@@ -68,9 +86,10 @@ def test_a_key_is_tested_on_the_data(site):
     site.at_source("create table t (a int unique, b int); insert into t values (null, 1), (null, 2)")
     printed = site.marq("add", "PS", "t")
     assert "(a), from the primary key or a unique index, is not unique" in printed
-    assert "fill in `key`" in printed
+    assert site.table("ps.t").header.keyless
     site.marq("add", "PS", "t", "--schema", "again", "--key", "B")
     assert 'key = ["b"]' in site.read("sql/again/t.sql")
+    assert "fill in `key`" in site.marq("add", "PS", "t", "--schema", "wrong", "--key", "a")
 
 
 def test_keys_from_real_peopletools_metadata(site):

@@ -5,6 +5,7 @@ import pytest
 from marq_assets.onboarding.new_project import create_project
 from marq_assets.project.errors import ProjectError
 from marq_assets.project.loader import load_project
+from marq_assets.project.sensitive import is_sensitive
 from marq_assets.project.shipped import shipped_sql
 
 
@@ -15,7 +16,8 @@ def test_with_its_commented_settings_turned_on_a_project_holds_every_shipped_tab
     settings.write_text(re.sub(r'(?m)^# (\[.*\]$|(?!url = "(postgres|mssql))\w+ = )', r"\1", settings.read_text()))
     assert len(load_project(tmp_path).tables) == len(list(shipped_sql().glob("*/*.sql")))
     assert (tmp_path / "macros/peoplesoft.sql").is_file()
-    used = set(re.findall(r"\$\{(\w+_PASSWORD)", settings.read_text()))
+    assert is_sensitive("NATIONAL_ID", load_project(tmp_path).settings)
+    used = set(re.findall(r"\$\{(\w+_\w+)", settings.read_text()))
     assert used == set(re.findall(r"(?m)^(\w+)=", (tmp_path / ".env.example").read_text()))
 
 
