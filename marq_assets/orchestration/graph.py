@@ -29,9 +29,10 @@ def bare_definitions(project: Project, job: str = INCREMENTAL, watcher: Watcher 
     )
 
 
-def assets_of(project: Project, specs: Iterable[dg.AssetSpec]) -> list[dg.AssetsDefinition]:
-    tables = zip(project.tables.values(), specs, strict=True)
-    return [asset_of(project, table, spec, place) for place, (table, spec) in enumerate(tables)]
+def assets_of(project: Project, specs: Iterable[dg.AssetSpec]) -> list[dg.AssetsDefinition | dg.AssetSpec]:
+    """A bare spec is an external asset: it has no step, and the engine looks at it before its readers."""
+    tables = enumerate(zip(project.tables.values(), specs, strict=True))
+    return [asset_of(project, table, spec, place) if table.kind.is_marqs else spec for place, (table, spec) in tables]
 
 
 def load_job(name: str) -> Job:

@@ -73,6 +73,7 @@ def _settings(project: Project) -> dict[str, Any]:
     return storage | {
         "telemetry": {"enabled": False},
         "retention": {kind: {"purge_after_days": project.settings.keep_logs_days} for kind in ("schedule", "sensor")},
+        "python_logs": {"python_log_level": "INFO"},  # or a run prints its every event to the terminal
         "nux": {"enabled": False},
         "concurrency": {"pools": {"default_limit": 1, "granularity": "run"}},
         "compute_logs": {"module": NoOpComputeLogManager.__module__, "class": NoOpComputeLogManager.__name__},

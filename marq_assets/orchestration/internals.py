@@ -18,6 +18,9 @@ try:
     # The type that `define_asset_job` returns.
     from dagster._core.definitions.unresolved_asset_job_definition import UnresolvedAssetJobDefinition
 
+    # The one error that Dagster records as it is given: see SerializableErrorInfo below.
+    from dagster._core.errors import DagsterUserCodeProcessError
+
     # The stock SQLite storage connects anew for each statement, and has no setting against that.
     from dagster._core.event_api import EventHandlerFn
     from dagster._core.events import ASSET_CHECK_EVENTS, ASSET_EVENTS
@@ -45,6 +48,9 @@ try:
     from dagster._core.storage.runs import SqliteRunStorage
     from dagster._core.storage.sqlite import SQLITE_BUSY_TIMEOUT_SECONDS, create_db_conn_string
     from dagster._serdes import ConfigurableClassData
+
+    # `Failure` always records its Python stack, which buries the message. An error in this form can have none.
+    from dagster_shared.error import SerializableErrorInfo
 except ImportError as error:
     raise ImportError(f"This Dagster has moved a part that marq uses. Install Dagster 1.13. {error}") from None
 
@@ -58,6 +64,7 @@ __all__ = [
     "CheckError",
     "ConfigurableClassData",
     "ConsolidatedSqliteEventLogStorage",
+    "DagsterUserCodeProcessError",
     "EventHandlerFn",
     "ExecutionPlan",
     "IJob",
@@ -71,6 +78,7 @@ __all__ = [
     "RemoteJobOrigin",
     "RemoteRepositoryOrigin",
     "RetryMode",
+    "SerializableErrorInfo",
     "SqlEventLogStorage",
     "SqlEventLogStorageTable",
     "SqlPollingEventWatcher",

@@ -3,14 +3,15 @@
 import dagster as dg
 
 from marq_assets.orchestration.alerts import alert_sensor, has_alerts
-from marq_assets.orchestration.chores import prune_logs_job, verify_job
 from marq_assets.orchestration.descriptions import described_specs
 from marq_assets.orchestration.executor import executor_of
 from marq_assets.orchestration.graph import assets_of, load_job
 from marq_assets.orchestration.naming import FULL, INCREMENTAL
+from marq_assets.orchestration.pruning import prune_logs_job
 from marq_assets.orchestration.resources import resources_of
 from marq_assets.orchestration.schedules import all_years_schedule
 from marq_assets.orchestration.sensors import delete_sensor
+from marq_assets.orchestration.verifying import verify_job
 from marq_assets.project.project import Project
 
 

@@ -68,7 +68,10 @@ class Payroll(Site):
 
 
 def failure(result):
-    return " ".join(event.step_failure_data.error.message for event in result.get_step_failure_events())
+    """What the UI shows of the failed steps. An expected error has no Python stack."""
+    errors = [event.step_failure_data.error for event in result.get_step_failure_events()]
+    assert not any(error.stack or error.cause or error.context for error in errors), errors
+    return " ".join(error.message for error in errors)
 
 
 def key(table):
@@ -112,6 +115,7 @@ def started(*command, cwd, **variables):
             stderr=output,
             start_new_session=True,
         )
+        process.printed = lambda: os.pread(output.fileno(), 10**7, 0).decode()
         try:
             yield process
         finally:

@@ -64,6 +64,24 @@ def test_what_the_ui_is_told_of_a_table(payroll):
     assert reference.file_path == str(payroll.root / "sql/dm/fact_pay.sql")
     assert {c.name: c.description for c in fact.metadata["dagster/column_schema"].columns}["cents"] == "In hundredths"
     assert lineage(payroll, "dm.fact_pay")["dept_key"] == {"src.pay.dept", "dm.dim_dept.dept_key"}
+    assert {"column": "cents", "comes from": "src.pay.amount"} in [
+        r.data for r in fact.metadata["column lineage"].records
+    ]
+
+
+def test_every_column_is_described(payroll):
+    payroll.stage("src.dept", "select id, -- Number\n name -- As printed\nfrom dept")
+    payroll.model("dm.pay", "select cents, dept_key, id from dm.fact_pay", "view")
+    columns = {
+        spec.key: {c.name: c.description for c in spec.metadata["dagster/column_schema"].columns}
+        for spec in payroll.defs.resolve_all_asset_specs()
+    }
+    assert all(columns[key("src.dept")].values())
+    assert all(columns[key("dm.dim_dept")].values())
+    assert columns[key("dm.dim_dept")]["name"] == "As printed"
+    assert {name for name, meaning in columns[key("dm.fact_pay")].items() if not meaning} == {"id", "dept", "paid"}
+    assert columns[key("dm.pay")]["cents"] == "In hundredths"
+    assert columns[key("dm.pay")]["dept_key"].startswith("Key of dm.dim_dept for dept")
 
 
 def test_the_code_version_follows_the_file(payroll):

@@ -3,11 +3,14 @@
 import subprocess
 import sys
 from datetime import UTC, datetime, timedelta
+from urllib.parse import unquote
 
 import dagster as dg
 import pytest
+import yaml
 
-from marq_assets.orchestration.chores import prune_runs
+from marq_assets.orchestration.pruning import prune_runs
+from marq_assets.orchestration.selection import select
 from marq_assets_tests.orchestration.payroll import NOT_NEGATIVE, ROWS, YEARS, failure, key, span
 
 ALL = span(YEARS[0], YEARS[-1])
@@ -39,13 +42,15 @@ def test_backfills_in_any_order_give_the_warehouse_of_one_run(payroll, loaded, i
 
 def test_each_year_has_its_own_figures(loaded):
     loaded.source("delete from pay where id in (1, 5); update pay set amount = 0 where id = 2")
-    events = loaded.execute(tables=["src.pay"], tags=ALL).asset_materializations_for_node("src__pay")
-    figures = {
-        int(event.partition): [event.metadata[x].value for x in ("dagster/partition_row_count", "changed_in_year")]
-        for event in events
-    }
-    assert figures == dict(zip(YEARS, ([100, 0], [98, 2], [100, 1], [100, 0]), strict=True))
-    assert [events[0].metadata[name].value for name in ("updated", "deleted", "dagster/row_count")] == [1, 2, 398]
+    loaded.source(f"insert into pay values (999, 1, date '{YEARS[3]}-01-01', 1)")
+    result = loaded.execute(tables=["src.pay", "dm.fact_pay"], tags=ALL)
+    for step in ("dm__fact_pay", "src__pay"):
+        events = result.asset_materializations_for_node(step)
+        names = ("dagster/partition_row_count", "inserted", "updated", "deleted")
+        figures = {int(event.partition): [event.metadata[name].value for name in names] for event in events}
+        assert figures == dict(zip(YEARS, ([100, 0, 0, 0], [98, 0, 0, 2], [100, 0, 1, 0], [101, 1, 0, 0]), strict=True))
+    whole_run = [events[0].metadata[name].value for name in ("run_updated", "run_deleted", "dagster/row_count")]
+    assert whole_run == [1, 2, 399]
     (schema,) = (e.metadata["dagster/column_schema"].value for e in events if "dagster/column_schema" in e.metadata)
     assert {column.name: column.type for column in schema.columns}["paid"] == "date"
 
@@ -66,6 +71,8 @@ def test_a_failed_check_shows_its_rows_and_holds_back_later_runs_too(loaded):
     assert (check.check_name, check.severity.value, check.metadata["failures"].value) == ("not_negative", "ERROR", 2)
     assert sorted(tuple(row.data.values()) for row in check.metadata["sample"].records) == [("7", "-70"), ("8", "-80")]
     assert {event.step_key for event in result.get_step_success_events()} == {"src__dept", "dm__dim_dept"}
+    assert result.asset_materializations_for_node("src__pay") == []  # or a backfill would count as a success
+    assert failure(result).startswith("src.pay: the check `not_negative` failed.")
 
     later = loaded.execute(tables=["dm.fact_pay"], tags=ALL)
     assert "`not_negative` of src.pay" in failure(later)
@@ -84,9 +91,21 @@ def test_a_missing_optional_table_stops_nothing(loaded):
     assert [c.check_name for c in result.get_asset_check_evaluations() if not c.passed] == ["source_present"]
 
 
+def test_an_external_table_has_no_step_and_its_readers_follow_it(payroll):
+    payroll.edit("create schema ext; create table ext.rate as select 1 as id, 5 as rate")
+    payroll.model("ext.rate", "select id, rate from ext.rate", "external")
+    payroll.model("dm.rate", "select id, rate from ext.rate", key="id")
+    assert not payroll.defs.resolve_asset_graph().get(key("ext.rate")).is_executable
+    assert list(map(str, select(payroll.project, "ext/rate*"))) == ["ext.rate", "dm.rate"]
+    for rate in (6, 7):
+        payroll.edit(f"update ext.rate set rate = {rate}")
+        assert payroll.execute(tables=["dm.rate"], partition_key=str(YEARS[0])).success
+        assert payroll.value("select rate from dm.rate") == rate
+
+
 def test_the_launchpad_lets_deletes_through(loaded):
     loaded.source("delete from pay where id > 200")
-    assert "--allow-deletes" in failure(loaded.execute(tables=["src.pay"]))
+    assert "`allow_deletes: true`" in failure(loaded.execute(tables=["src.pay"]))
     assert loaded.execute(tables=["src.pay"], options={"allow_deletes": True}).success
     assert loaded.ids("src.pay where stage_deleteflag = 0") == set(range(1, 201))
 
@@ -118,9 +137,14 @@ def test_the_launchpad_widens_the_stamp_window(payroll):
 def test_verify_names_what_differs_and_how_to_repair_it(loaded):
     assert loaded.execute("verify").success
     loaded.edit("update dm.fact_pay set cents = 1 where id = 9")
-    told = failure(loaded.execute("verify"))
+    loaded.edit("update src.pay set amount = 1 where id = 8")
+    found = loaded.execute("verify")
+    told = failure(found)
     assert all(words in told for words in ("dm.fact_pay", "1 changed", "marq run --full"))
-    assert loaded.execute("verify", run_config={"ops": {"compare_tables": {"config": {"select": "src.pay"}}}}).success
+    assert loaded.execute("verify", run_config={"ops": {"compare_tables": {"config": {"select": "src.dept"}}}}).success
+    link = found.get_step_failure_events()[0].step_failure_data.user_failure_data.metadata["repair"].url
+    assert loaded.execute("verify", run_config=yaml.safe_load(unquote(link.partition("config=")[2]))).success
+    assert loaded.rows("select cents from dm.fact_pay where id in (8, 9) order by id") == [(8000,), (9000,)]
 
 
 def test_pruning_leaves_history_and_pending_work(loaded):

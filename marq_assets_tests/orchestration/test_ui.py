@@ -1,5 +1,6 @@
 """`marq ui` as users meet it: the real web server, daemon and browser."""
 
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -26,11 +27,15 @@ def ask(port, query):
 
 @pytest.fixture(scope="module")
 def served(tmp_path_factory):
-    """The star is loaded, and src.bonus is not."""
+    """The star is loaded, and the other staged tables are not."""
     site = Payroll(tmp_path_factory.mktemp("served"))
     site.load()
     checks = {"no_large_bonus": {"sql": "select id, amount from src.bonus where amount > 3985"}}
     site.stage("src.bonus", "select id, paid, amount from pay", year="paid", checks=checks)
+    checks = {"no_large_fine": {"sql": "select id from src.fine where amount > 3985", "severity": "error"}}
+    site.source("create table fine as select * from pay")
+    site.stage("src.fine", "select id, paid, amount from fine", year="paid", checks=checks)
+    site.stage("src.broken", "select id from no_such_table")
     site.port, root = free_port(), site.project.root
     with started(*MARQ, "ui", "--port", site.port, cwd=root) as site.process:
         until(lambda: listens(site.port), site.process)
@@ -38,7 +43,7 @@ def served(tmp_path_factory):
     assert (site.process.returncode, listens(site.port)) == (0, False)
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def page(served):
     if not (chromium := shutil.which("chromium")):
         skip_unless_ci("Chromium is not installed")
@@ -49,38 +54,91 @@ def page(served):
         yield page
 
 
-def run_launched_by(action, site):
+def run_launched_by(action, site, succeeds=True):
     with open_instance(site.project) as instance:
         before = set(instance.get_run_ids())
         action()
         (run,) = until(
             lambda: [r for r in instance.get_runs() if r.run_id not in before and r.is_finished], site.process
         )
-    assert run.is_success
+    assert run.is_success == succeeds
     return run
 
 
-def test_materialize_backfill_and_see_a_failing_check(served, page):
-    def materialize(years):
-        page.goto("/assets/src/bonus?view=partitions")
-        page.get_by_role("button", name="Materialize…").first.click()
-        dialog = page.get_by_role("dialog")
-        dialog.get_by_role("textbox").fill(years)
-        dialog.get_by_role("textbox").press("Enter")
-        dialog.get_by_role("button", name="Launch").click()
-        dialog.wait_for(state="hidden")
-        page.goto("about:blank")  # an open page keeps the server busy
+def materialize(page, table, years):
+    page.goto(f"/assets/src/{table}?view=partitions")
+    page.get_by_role("button", name="Materialize…").first.click()
+    dialog = page.get_by_role("dialog")
+    dialog.get_by_role("textbox").fill(years)
+    dialog.get_by_role("textbox").press("Enter")
+    dialog.get_by_role("button", name="Launch").click()
+    dialog.wait_for(state="hidden")
+    page.goto("about:blank")  # an open page keeps the server busy
 
-    run_launched_by(lambda: materialize(str(YEARS[1])), served)
+
+def sees(page, path, *texts):
+    """Gives all the page's text."""
+    page.goto(path)
+    for text in texts:
+        expect(page.get_by_text(text).first).to_be_visible(timeout=PATIENCE_MS)
+    shown = page.inner_text("body")
+    page.goto("about:blank")
+    return shown
+
+
+def test_materialize_backfill_and_see_a_failing_check(served, page):
+    run_launched_by(lambda: materialize(page, "bonus", str(YEARS[1])), served)
     assert served.ids("src.bonus") == set(range(1, ROWS + 1, 4))
 
-    backfill = run_launched_by(lambda: materialize(f"[{YEARS[1]}...{YEARS[3]}]"), served)
+    backfill = run_launched_by(lambda: materialize(page, "bonus", f"[{YEARS[1]}...{YEARS[3]}]"), served)
     assert "dagster/backfill" in backfill.tags
     assert served.ids("src.bonus") == {id_ for id_ in range(1, ROWS + 1) if id_ % 4}
 
-    page.goto("/assets/src/bonus?view=checks&checkDetail=no_large_bonus")
-    for told in ("1 row(s) offend", "3990"):
-        expect(page.get_by_text(told).first).to_be_visible(timeout=PATIENCE_MS)
+    sees(page, "/assets/src/bonus?view=checks&checkDetail=no_large_bonus", "1 row(s) offend", "3990")
+    year = sees(page, f"/assets/src/bonus?view=partitions&partition={YEARS[2]}", "run_inserted")
+    assert re.search(rf"\binserted\s+{ROWS // 4}\b", year), year
+    assert "DEBUG" not in served.process.printed()
+
+
+@pytest.mark.slow
+def test_a_backfill_whose_blocking_check_fails_is_listed_as_failed(served, page):
+    run = run_launched_by(lambda: materialize(page, "fine", f"[{YEARS[0]}...{YEARS[3]}]"), served, succeeds=False)
+    backfill = run.tags["dagster/backfill"]
+    with open_instance(served.project) as instance:
+        until(lambda: instance.get_backfill(backfill).backfill_end_timestamp, served.process)
+        assert instance.get_backfill(backfill).status.value == "COMPLETED_FAILED"
+    assert "Success" not in sees(page, f"/runs?q[0]=tag:dagster/backfill={backfill}", "Fail")
+    sees(page, "/assets/src/fine?view=checks&checkDetail=no_large_fine", "2 row(s) offend", "399")
+
+
+@pytest.mark.slow
+def test_a_fact_shows_its_columns_and_their_lineage(served, page):
+    sees(page, "/assets/dm/fact_pay", "Key of dm.dim_dept for dept", "Load that last changed the row", "src.pay.amount")
+
+
+@pytest.mark.slow
+def test_a_failed_step_shows_the_cause_and_no_stack(served, page):
+    run = run_launched_by(lambda: materialize(page, "broken", str(YEARS[0])), served, succeeds=False)
+    shown = sees(page, f"/runs/{run.run_id}", "no_such_table")
+    assert not re.search(r"Stack Trace|\.py\b", shown)
+
+
+@pytest.mark.slow
+def test_a_table_that_differs_is_repaired_from_the_ui(served, page):
+    def launch():
+        page.get_by_role("button", name="Launch Run").click()
+        page.wait_for_url("**/runs/*")
+        page.goto("about:blank")
+
+    served.edit("update dm.fact_pay set cents = 1 where id = 9")
+    config = "ops: {compare_tables: {config: {select: dm.fact_pay}}}"
+    page.goto(f"/locations/marq/jobs/verify/playground/setup?config={config}")
+    run = run_launched_by(launch, served, succeeds=False)
+    page.goto(f"/runs/{run.run_id}")
+    page.goto(page.get_by_role("link", name="playground/setup").first.get_attribute("href"))
+    run_launched_by(launch, served)
+    assert served.value("select cents from dm.fact_pay where id = 9") == 9000
+    assert "DEBUG" not in served.process.printed()
 
 
 def test_the_sensor_carries_a_delete_through_to_the_fact(served):
