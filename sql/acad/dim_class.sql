@@ -14,25 +14,25 @@ having count(*) > 1
 """
 */
 select
-    stage_source,                                       -- Source that the row came from
-    strm,                                               -- Term code; each site has its own scheme
-    class_nbr,                                          -- Class number, unique within a term
-    crse_id,                                            -- Course
-    crse_offer_nbr,                                     -- Offering of the course
-    session_code,                                       -- Session within the term
-    class_section,                                      -- Section
-    nullif(subject, ' ') as subject,                    -- Subject
-    nullif(trim(catalog_nbr), '') as catalog_nbr,       -- Catalogue number, without its padding
-    nullif(descr, ' ') as descr,                        -- Title
-    nullif(ssr_component, ' ') as ssr_component,        -- Component, such as lecture or laboratory
-    nullif(class_stat, ' ') as class_stat,              -- A active, S stopped, T tentative, X cancelled
-    nullif(acad_group, ' ') as acad_group,              -- School or college
-    nullif(acad_org, ' ') as acad_org,                  -- Academic department
-    nullif(campus, ' ') as campus,                      -- Campus
-    nullif(instruction_mode, ' ') as instruction_mode,  -- How the class is taught
-    enrl_cap,                                           -- Seats
-    start_dt,                                           -- First day of the class
-    end_dt                                              -- Last day of the class
+    stage_source,                                         -- Source that the row came from
+    strm,                                                 -- Term code; each site has its own scheme
+    class_nbr,                                            -- Class number, unique within a term
+    crse_id,                                              -- Course
+    crse_offer_nbr,                                       -- Offering of the course
+    session_code,                                         -- Session within the term
+    class_section,                                        -- Section
+    blank_to_null(subject) as subject,                    -- Subject
+    nullif(trim(catalog_nbr), '') as catalog_nbr,         -- Catalogue number, without its padding
+    blank_to_null(descr) as descr,                        -- Title
+    blank_to_null(ssr_component) as ssr_component,        -- Component, such as lecture or laboratory
+    blank_to_null(class_stat) as class_stat,              -- A active, S stopped, T tentative, X cancelled
+    blank_to_null(acad_group) as acad_group,              -- School or college
+    blank_to_null(acad_org) as acad_org,                  -- Academic department
+    blank_to_null(campus) as campus,                      -- Campus
+    blank_to_null(instruction_mode) as instruction_mode,  -- How the class is taught
+    enrl_cap,                                             -- Seats
+    start_dt,                                             -- First day of the class
+    end_dt                                                -- Last day of the class
 from ps.ps_class_tbl
 -- The class number is not the source's key, so nothing there keeps it unique.
 qualify row_number() over (

@@ -24,17 +24,17 @@ first_plan as (
 )
 
 select
-    program.stage_source,                                     -- Source that the row came from
-    program.emplid,                                           -- Person's ID
-    program.acad_career,                                      -- Career, such as UGRD or GRAD
-    program.stdnt_car_nbr,                                    -- Number of the student's programme within the career
-    program.effdt,                                            -- First day on which the row is in force
-    nullif(program.institution, ' ') as institution,          -- Institution
-    nullif(program.acad_prog, ' ') as acad_prog,              -- Programme
-    nullif(program.prog_status, ' ') as prog_status,          -- AC active, CM completed, DC discontinued, and others
-    nullif(program.admit_term, ' ') as admit_term,            -- Term of admission
-    nullif(program.completion_term, ' ') as completion_term,  -- Term of completion
-    first_plan.acad_plan                                      -- Plan with the lowest sequence, usually the major
+    program.stage_source,                                       -- Source that the row came from
+    program.emplid,                                             -- Person's ID
+    program.acad_career,                                        -- Career, such as UGRD or GRAD
+    program.stdnt_car_nbr,                                      -- Number of the student's programme within the career
+    program.effdt,                                              -- First day on which the row is in force
+    blank_to_null(program.institution) as institution,          -- Institution
+    blank_to_null(program.acad_prog) as acad_prog,              -- Programme
+    blank_to_null(program.prog_status) as prog_status,          -- AC active, CM completed, DC discontinued, and others
+    blank_to_null(program.admit_term) as admit_term,            -- Term of admission
+    blank_to_null(program.completion_term) as completion_term,  -- Term of completion
+    first_plan.acad_plan                                        -- Plan with the lowest sequence, usually the major
 from program
 left join first_plan
     on first_plan.stage_source = program.stage_source

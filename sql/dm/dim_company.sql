@@ -6,11 +6,11 @@ effective = "effdt"
 slice = ["stage_source", "company"]
 */
 select
-    stage_source,                           -- Source that the row came from
-    company,                                -- Legal entity
-    effdt,                                  -- First day on which the row is in force
-    nullif(eff_status, ' ') as eff_status,  -- A active, I inactive
-    nullif(descr, ' ') as descr,            -- Name
-    nullif(descrshort, ' ') as descrshort,  -- Short name
-    nullif(country, ' ') as country         -- Country
+    stage_source,                             -- Source that the row came from
+    company,                                  -- Legal entity
+    effdt,                                    -- First day on which the row is in force
+    blank_to_null(eff_status) as eff_status,  -- A active, I inactive
+    blank_to_null(descr) as descr,            -- Name
+    blank_to_null(descrshort) as descrshort,  -- Short name
+    blank_to_null(country) as country         -- Country
 from ps.ps_company_tbl

@@ -6,14 +6,14 @@ effective = "effdt"
 slice = ["stage_source", "setid", "location"]
 */
 select
-    stage_source,                           -- Source that the row came from
-    setid,                                  -- Set that the code belongs to
-    location,                               -- Work location
-    effdt,                                  -- First day on which the row is in force
-    nullif(eff_status, ' ') as eff_status,  -- A active, I inactive
-    nullif(descr, ' ') as descr,            -- Name
-    nullif(building, ' ') as building,      -- Building
-    nullif(city, ' ') as city,              -- City
-    nullif(state, ' ') as state,            -- State or province
-    nullif(country, ' ') as country         -- Country
+    stage_source,                             -- Source that the row came from
+    setid,                                    -- Set that the code belongs to
+    location,                                 -- Work location
+    effdt,                                    -- First day on which the row is in force
+    blank_to_null(eff_status) as eff_status,  -- A active, I inactive
+    blank_to_null(descr) as descr,            -- Name
+    blank_to_null(building) as building,      -- Building
+    blank_to_null(city) as city,              -- City
+    blank_to_null(state) as state,            -- State or province
+    blank_to_null(country) as country         -- Country
 from ps.ps_location_tbl

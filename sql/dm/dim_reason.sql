@@ -28,13 +28,13 @@ turning_day as (
 )
 
 select
-    turning_day.stage_source,                                 -- Source that the row came from
-    turning_day.action,                                       -- Personnel action, such as HIR, XFR or TER
-    nullif(turning_day.action_reason, ' ') as action_reason,  -- Reason, which has meaning only with its action
-    turning_day.effdt,                                        -- First day on which the row is in force
-    nullif(actions.action_descr, ' ') as action_descr,        -- Name of the action
-    nullif(reason.descr, ' ') as descr,                       -- Name of the reason
-    nullif(reason.eff_status, ' ') as eff_status              -- A active, I inactive
+    turning_day.stage_source,                                   -- Source that the row came from
+    turning_day.action,                                         -- Personnel action, such as HIR, XFR or TER
+    blank_to_null(turning_day.action_reason) as action_reason,  -- Reason, which has meaning only with its action
+    turning_day.effdt,                                          -- First day on which the row is in force
+    blank_to_null(actions.action_descr) as action_descr,        -- Name of the action
+    blank_to_null(reason.descr) as descr,                       -- Name of the reason
+    blank_to_null(reason.eff_status) as eff_status              -- A active, I inactive
 from turning_day
 asof left join ps.ps_action_tbl as actions
     on actions.stage_source = turning_day.stage_source

@@ -6,11 +6,11 @@ effective = "effdt"
 slice = ["stage_source", "fieldname", "fieldvalue"]
 */
 select
-    stage_source,                                -- Source that the row came from
-    fieldname,                                   -- Field that holds the code
-    fieldvalue,                                  -- The code
-    effdt,                                       -- First day on which the row is in force
-    nullif(eff_status, ' ') as eff_status,       -- A active, I inactive
-    nullif(xlatlongname, ' ') as xlatlongname,   -- What the code means
-    nullif(xlatshortname, ' ') as xlatshortname  -- The same, in short
+    stage_source,                                  -- Source that the row came from
+    fieldname,                                     -- Field that holds the code
+    fieldvalue,                                    -- The code
+    effdt,                                         -- First day on which the row is in force
+    blank_to_null(eff_status) as eff_status,       -- A active, I inactive
+    blank_to_null(xlatlongname) as xlatlongname,   -- What the code means
+    blank_to_null(xlatshortname) as xlatshortname  -- The same, in short
 from ps.psxlatitem

@@ -70,7 +70,7 @@ with slot as (
 earned as (
     select
         stage_source, company, paygroup, pay_end_dt, off_cycle, page_num, line_num, addl_nbr,
-        nullif(slot.erncd, ' ') as erncd,
+        blank_to_null(slot.erncd) as erncd,
         cast(sum(hours) as decimal(12, 2)) as hours,
         cast(sum(amount) as decimal(18, 2)) as amount,
         max(case when add_gross = 'Y' then 1 else 0 end) as adds_to_gross
@@ -78,35 +78,36 @@ earned as (
     where pay_end_dt >= $payroll_start
         and (slot.hours <> 0 or slot.amount <> 0)
         and ('*' in ($payroll_codes) or slot.erncd in ($payroll_codes))
-    group by stage_source, company, paygroup, pay_end_dt, off_cycle, page_num, line_num, addl_nbr, nullif(slot.erncd, ' ')
+    group by stage_source, company, paygroup, pay_end_dt, off_cycle, page_num, line_num, addl_nbr,
+        blank_to_null(slot.erncd)
 )
 
 select
-    earned.stage_source,                                 -- Source that the row came from
-    earned.company,                                      -- Legal entity
-    earned.paygroup,                                     -- Pay group
-    earned.pay_end_dt,                                   -- Last day of the pay period
-    earned.off_cycle,                                    -- Y outside the regular run, otherwise N
-    earned.page_num,                                     -- Page of the run's paysheets
-    earned.line_num,                                     -- Line on the page
-    earned.addl_nbr,                                     -- Number of the earnings line within the pay line
-    earned.erncd,                                        -- Earnings code
-    earnings.sepchk,                                     -- 0 for the main cheque, 1 and up for separate ones
-    earnings.emplid,                                     -- Person's ID
-    earnings.empl_rcd,                                   -- Number of the person's assignment
-    cheque.check_dt,                                     -- Day on which the cheque is paid
-    cheque.paycheck_nbr,                                 -- Cheque number; a reversal repeats the original's
-    cheque.paycheck_status,                              -- F confirmed, R reversed, A adjusted
-    earnings.earns_begin_dt,                             -- First day that the earnings are for
-    earnings.earns_end_dt,                               -- Last day that the earnings are for
-    nullif(earnings.position_nbr, ' ') as position_nbr,  -- Position on the earnings line
-    job.setid_dept,                                      -- Set that deptid belongs to
-    nullif(earnings.deptid, ' ') as deptid,              -- Department on the earnings line
-    job.action,                                          -- Action of the job row in force at pay_end_dt
-    job.action_reason,                                   -- Reason of that row
-    earned.hours,                                        -- Hours
-    earned.amount,                                       -- Amount as paid
-    earned.adds_to_gross,                                -- 1 if the amount is part of the cheque's gross
+    earned.stage_source,                                   -- Source that the row came from
+    earned.company,                                        -- Legal entity
+    earned.paygroup,                                       -- Pay group
+    earned.pay_end_dt,                                     -- Last day of the pay period
+    earned.off_cycle,                                      -- Y outside the regular run, otherwise N
+    earned.page_num,                                       -- Page of the run's paysheets
+    earned.line_num,                                       -- Line on the page
+    earned.addl_nbr,                                       -- Number of the earnings line within the pay line
+    earned.erncd,                                          -- Earnings code
+    earnings.sepchk,                                       -- 0 for the main cheque, 1 and up for separate ones
+    earnings.emplid,                                       -- Person's ID
+    earnings.empl_rcd,                                     -- Number of the person's assignment
+    cheque.check_dt,                                       -- Day on which the cheque is paid
+    cheque.paycheck_nbr,                                   -- Cheque number; a reversal repeats the original's
+    cheque.paycheck_status,                                -- F confirmed, R reversed, A adjusted
+    earnings.earns_begin_dt,                               -- First day that the earnings are for
+    earnings.earns_end_dt,                                 -- Last day that the earnings are for
+    blank_to_null(earnings.position_nbr) as position_nbr,  -- Position on the earnings line
+    job.setid_dept,                                        -- Set that deptid belongs to
+    blank_to_null(earnings.deptid) as deptid,              -- Department on the earnings line
+    job.action,                                            -- Action of the job row in force at pay_end_dt
+    job.action_reason,                                     -- Reason of that row
+    earned.hours,                                          -- Hours
+    earned.amount,                                         -- Amount as paid
+    earned.adds_to_gross,                                  -- 1 if the amount is part of the cheque's gross
     case when cheque.paycheck_option = 'R' then 1 else 0 end as reversal_ind  -- 1 on a reversal's negative copy
 from earned
 inner join ps.ps_pay_earnings as earnings

@@ -38,20 +38,20 @@ turning_day as (
 )
 
 select
-    turning_day.stage_source,                                   -- Source that the row came from
-    turning_day.emplid,                                         -- Person's ID
-    turning_day.effdt,                                          -- First day on which the row is in force
-    nullif(primary_name.name, ' ') as name,                     -- Full name, last name first
-    nullif(primary_name.first_name, ' ') as first_name,         -- First name
-    nullif(primary_name.last_name, ' ') as last_name,           -- Last name
-    nullif(details.sex, ' ') as sex,                            -- F, M, X or U (unknown)
-    nullif(details.highest_educ_lvl, ' ') as highest_educ_lvl,  -- Highest level of education
-    case when home.eff_status = 'A' then nullif(home.city, ' ') end as city,  -- Home city
-    case when home.eff_status = 'A' then nullif(home.state, ' ') end as state,  -- Home state or province
-    case when home.eff_status = 'A' then nullif(home.country, ' ') end as country,  -- Home country
-    email.email_addr,                                           -- Today's e-mail address, the preferred one first
-    person.birthdate,                                           -- Date of birth
-    person.dt_of_death                                          -- Date of death
+    turning_day.stage_source,                              -- Source that the row came from
+    turning_day.emplid,                                    -- Person's ID
+    turning_day.effdt,                                     -- First day on which the row is in force
+    blank_to_null(primary_name.name) as name,              -- Full name, last name first
+    blank_to_null(primary_name.first_name) as first_name,  -- First name
+    blank_to_null(primary_name.last_name) as last_name,    -- Last name
+    blank_to_null(details.sex) as sex,                     -- F, M, X or U (unknown)
+    blank_to_null(details.highest_educ_lvl) as highest_educ_lvl,  -- Highest level of education
+    case when home.eff_status = 'A' then blank_to_null(home.city) end as city,  -- Home city
+    case when home.eff_status = 'A' then blank_to_null(home.state) end as state,  -- Home state or province
+    case when home.eff_status = 'A' then blank_to_null(home.country) end as country,  -- Home country
+    email.email_addr,                                      -- Today's e-mail address, the preferred one first
+    person.birthdate,                                      -- Date of birth
+    person.dt_of_death                                     -- Date of death
 from turning_day
 asof join primary_name
     on primary_name.stage_source = turning_day.stage_source

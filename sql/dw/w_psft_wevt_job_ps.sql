@@ -23,36 +23,36 @@ with job as (
         empl_rcd,                                       -- Number of the person's assignment
         effdt,                                          -- First day on which the row is in force
         effseq,                                         -- Order among the rows of one day
-        nullif(action, ' ') as action,                  -- Personnel action, such as HIR, XFR or TER
-        nullif(action_reason, ' ') as action_reason,    -- Reason, which has meaning only with its action
+        blank_to_null(action) as action,                -- Personnel action, such as HIR, XFR or TER
+        blank_to_null(action_reason) as action_reason,  -- Reason, which has meaning only with its action
         action_dt,                                      -- Day on which the action was entered
-        nullif(per_org, ' ') as per_org,                -- EMP employee, CWR contingent worker, POI person of interest
-        nullif(hr_status, ' ') as hr_status,            -- A active (also on leave), I inactive
-        nullif(empl_status, ' ') as empl_status,        -- Payroll status, such as A active, L leave or T terminated
-        nullif(job_indicator, ' ') as job_indicator,    -- P primary job, S secondary
-        nullif(business_unit, ' ') as business_unit,    -- Business unit
-        nullif(company, ' ') as company,                -- Legal entity
-        nullif(paygroup, ' ') as paygroup,              -- Pay group
-        nullif(setid_dept, ' ') as setid_dept,          -- Set that deptid belongs to
-        nullif(deptid, ' ') as deptid,                  -- Department
-        nullif(setid_location, ' ') as setid_location,  -- Set that location belongs to
-        nullif(location, ' ') as location,              -- Work location
-        nullif(setid_jobcode, ' ') as setid_jobcode,    -- Set that jobcode belongs to
-        nullif(jobcode, ' ') as jobcode,                -- Job code
-        nullif(position_nbr, ' ') as position_nbr,      -- Position
-        nullif(supervisor_id, ' ') as supervisor_id,    -- Supervisor, where the row names a person
-        nullif(reports_to, ' ') as reports_to,          -- Supervisor's position
-        nullif(reg_temp, ' ') as reg_temp,              -- R regular, T temporary
-        nullif(full_part_time, ' ') as full_part_time,  -- F full time, P part time
-        nullif(empl_type, ' ') as empl_type,            -- S salaried, H hourly, E exception hourly
+        blank_to_null(per_org) as per_org,              -- EMP employee, CWR contingent worker, POI person of interest
+        blank_to_null(hr_status) as hr_status,          -- A active (also on leave), I inactive
+        blank_to_null(empl_status) as empl_status,      -- Payroll status, such as A active, L leave or T terminated
+        blank_to_null(job_indicator) as job_indicator,  -- P primary job, S secondary
+        blank_to_null(business_unit) as business_unit,  -- Business unit
+        blank_to_null(company) as company,              -- Legal entity
+        blank_to_null(paygroup) as paygroup,            -- Pay group
+        blank_to_null(setid_dept) as setid_dept,        -- Set that deptid belongs to
+        blank_to_null(deptid) as deptid,                -- Department
+        blank_to_null(setid_location) as setid_location,  -- Set that location belongs to
+        blank_to_null(location) as location,            -- Work location
+        blank_to_null(setid_jobcode) as setid_jobcode,  -- Set that jobcode belongs to
+        blank_to_null(jobcode) as jobcode,              -- Job code
+        blank_to_null(position_nbr) as position_nbr,    -- Position
+        blank_to_null(supervisor_id) as supervisor_id,  -- Supervisor, where the row names a person
+        blank_to_null(reports_to) as reports_to,        -- Supervisor's position
+        blank_to_null(reg_temp) as reg_temp,            -- R regular, T temporary
+        blank_to_null(full_part_time) as full_part_time,  -- F full time, P part time
+        blank_to_null(empl_type) as empl_type,          -- S salaried, H hourly, E exception hourly
         std_hours,                                      -- Standard hours
         fte,                                            -- Full-time equivalent
-        nullif(sal_admin_plan, ' ') as sal_admin_plan,  -- Salary plan
-        nullif(grade, ' ') as grade,                    -- Grade within the salary plan
-        nullif(comp_frequency, ' ') as comp_frequency,  -- Period that comprate is stated for
+        blank_to_null(sal_admin_plan) as sal_admin_plan,  -- Salary plan
+        blank_to_null(grade) as grade,                  -- Grade within the salary plan
+        blank_to_null(comp_frequency) as comp_frequency,  -- Period that comprate is stated for
         comprate,                                       -- Rate of pay
         annual_rt,                                      -- Rate of pay for a year
-        nullif(currency_cd, ' ') as currency_cd,        -- Currency of the rates
+        blank_to_null(currency_cd) as currency_cd,      -- Currency of the rates
         lastupddttm                                     -- When the application last saved the row; may be NULL or stale
     from ps.ps_job
 )
