@@ -61,7 +61,7 @@ def demo(
     founded = today - timedelta(days=nights)
     university.refuse_size(employees)
     project = _new_project(place, founded, warehouse)
-    say(f"Simulating a university of {employees:,} employees: two HCM databases, Campus Solutions and an IFS ledger.")
+    say(f"Simulating a university of {employees:,} employees: PeopleSoft HCM, Campus and Financials, and IFS.")
     university.found(place.sources, employees=employees, seed=seed, day=founded)
     results, last_night = _load(project, "First load", founded, today), None
     for _ in range(nights):

@@ -70,7 +70,7 @@ def play_checked_nights(folder, count):
         changed = 0
         for table, old in before.items():
             deleted = len(old.keys() - after[table].keys())
-            assert deleted < len(old), table
+            assert deleted < len(old) or not old, table
             assert deleted <= max(100, len(old) / 4), table
             changed += deleted + len(after[table].items() - old.items())
         shares.append(changed / sum(map(len, before.values())))

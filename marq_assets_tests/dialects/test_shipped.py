@@ -19,7 +19,7 @@ from marq_assets_tests.dialects.engines import comparable, postgres_type
 from marq_assets_tests.dialects.rendering import refuse_unsupported, render
 
 TODAY = date(date.today().year, 3, 15)
-SOURCE = '[sources.ALL]\nurl = "duckdb:///unused.duckdb"\nserves = ["hcm", "campus", "ifs"]\n'
+SOURCE = '[sources.ALL]\nurl = "duckdb:///unused.duckdb"\nserves = ["hcm", "campus", "fscm", "ifs"]\n'
 
 
 @pytest.fixture(scope="module")
@@ -75,7 +75,7 @@ def _stored(table, select):
 def test_every_model_and_check_gives_duckdbs_rows_on_postgres(project, postgres, scriptdom, tmp_path):
     university.found(tmp_path, employees=40, seed=1, day=TODAY)
     duck, columns, filled = duckdb.connect(), {}, 0
-    for system, source in {"hcm": "univ", "campus": "campus", "ifs": "ifs"}.items():
+    for system, source in {"hcm": "univ", "campus": "campus", "fscm": "fscm", "ifs": "ifs"}.items():
         duck.execute(f"attach '{next(tmp_path.glob(f'{source}.duckdb'))}' as {system}_source (read_only)")
 
     def on_today(query):

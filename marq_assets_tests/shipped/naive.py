@@ -3,6 +3,7 @@
 import calendar
 from collections import Counter, defaultdict
 from datetime import date, datetime
+from functools import cache
 
 END_OF_TIME = date(9999, 12, 31)
 PAY_LINE = ("company", "paygroup", "pay_end_dt", "off_cycle", "page_num", "line_num")
@@ -19,15 +20,17 @@ FLAGS = {
 COUNTS = {"hires": "hire_ind", "terminations": "term_ind", "transfers": "transfer_ind", "promotions": "promotion_ind"}
 
 
-def expected_tables(site):
+def expected_tables(site, more=lambda read, systems, site: {}):
     """Rows as dictionaries, by table, for the systems that the site serves."""
     tables, today = defaultdict(list), site.now.date()
     for source in site.sources:
 
+        @cache
         def read(table, source=source):
             return [{name: _plain(name, value) for name, value in row.items()} for row in site.read(source, table)]
 
-        found = {}
+        systems = site.sources[source]["serves"]
+        found = more(read, systems, site)
         if source in site.serving("hcm"):
             staff = Workforce(read("ps_job"))
             found["dw.w_psft_wevt_job_ps"] = staff.job_rows(read("ps_per_org_asgn"), read("ps_per_org_inst"))
@@ -38,8 +41,8 @@ def expected_tables(site):
             found["acad.fact_enrollment"] = enrollment(read)
         if source in site.serving("ifs"):
             found["dm.fact_gl_transaction"] = ledger(read)
-        if site.serving("hcm") and site.serving("campus") and source not in site.serving("ifs"):
-            found["feed.door_access"] = card_holders(read, site.sources[source]["serves"], today)
+        if site.serving("hcm") and site.serving("campus") and {"hcm", "campus"} & {*systems}:
+            found["feed.door_access"] = card_holders(read, systems, today)
         for table, rows in found.items():
             tables[table] += [row | {"stage_source": source} for row in rows]
     return tables

@@ -4,6 +4,7 @@ from collections import Counter
 
 from marq_assets.project.tables import Model
 from marq_assets_tests.shipped.naive import expected_tables, grouped, in_force, values
+from marq_assets_tests.shipped.naive_questions import answers
 
 AUDIT = {"last_loaded", "modified_by_user"}
 
@@ -23,7 +24,7 @@ def assert_same(found, expected, table):
 
 
 def assert_true_to_sources(site):
-    expected = expected_tables(site)
+    expected = expected_tables(site, answers)
     with site.engine() as engine:
 
         def stored(table, names):
@@ -56,6 +57,10 @@ KEYS = [
     ("dm.fact_payroll", "reason", "pay_end_dt", "ps_actn_reason_tbl", "action action_reason", "descr"),
     ("acad.fact_enrollment", "student", "term_begin_dt", "ps_names", "emplid", "last_name"),
     ("acad.fact_enrollment", "program", "term_begin_dt", "ps_acad_prog_tbl", "institution acad_prog", "descr"),
+    ("acad.fact_census", "program", "term_begin_dt", "ps_acad_prog_tbl", "institution acad_prog", "descr"),
+    ("acad.fact_cohort", "student", "term_begin_dt", "ps_names", "emplid", "last_name"),
+    ("acad.fact_degree", "student", "degr_confer_dt", "ps_names", "emplid", "last_name"),
+    ("dm.fact_payroll_funding", "employee", "pay_end_dt", "ps_names", "emplid", "last_name"),
 ]
 
 

@@ -9,7 +9,7 @@ import duckdb
 import psycopg
 
 from marq_assets.demo import university
-from marq_assets.demo.university import ledger
+from marq_assets.demo.university import financials, ledger
 from marq_assets.demo.university.campus import tables as campus
 from marq_assets.demo.university.hcm import tables as hcm
 from marq_assets.demo.university.payroll import tables as payroll
@@ -20,6 +20,7 @@ FOUNDED = date(2025, 12, 30)  # the second night starts a month and a year
 TABLES = {
     "hcm": (*hcm.TABLES, *payroll.TABLES),
     "campus": campus.TABLES,
+    "fscm": financials.TABLES,
     "ifs": (ledger.POSTING, ledger.ACCOUNT, ledger.COMPANY),
 }
 # As Oracle's catalogue gives DATE, SMALLINT and a NUMBER without a scale.

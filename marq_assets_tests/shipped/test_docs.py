@@ -29,7 +29,7 @@ def marq_dictionary(site, *arguments):
 @pytest.fixture(scope="module")
 def project(tmp_path_factory):
     """Every shipped file."""
-    site = Shipped(tmp_path_factory.mktemp("files"), {"ALL": ["hcm", "campus", "ifs"]}, 2020, date(2020, 1, 1))
+    site = Shipped(tmp_path_factory.mktemp("files"), {"ALL": ["hcm", "campus", "fscm", "ifs"]}, 2020, date(2020, 1, 1))
     return site.project
 
 

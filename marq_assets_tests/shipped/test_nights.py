@@ -17,11 +17,15 @@ from marq_assets_tests.shipped.sites import FOUNDED, University, UniversityOnPos
 
 DELIBERATE = {("ifs.dim_project_bi", "source_present"), ("dm.w_wrkfc_evt_month_f", "one_primary_job")}
 
+# These read the date so that the facts need not. They change a few times a year.
+CALENDARS = {"dw.reporting_month", "dw.census_term"}
+
 
 def assert_cheap(night, day):
     for table, why in recomputed_whole(night).items():
-        # The list of months reads the date, and a department's future name changes `current_descr` on every version.
-        assert table == "dw.reporting_month" or (table == "dm.dim_department" and "into force" in why), (day, why)
+        # A department's future name changes `current_descr` on every version.
+        comes_into_force = table == "dm.dim_department" and "into force" in why
+        assert table in CALENDARS or comes_into_force or CALENDARS & {*why.replace(",", "").split()}, (table, day, why)
 
 
 def play(site, nights):

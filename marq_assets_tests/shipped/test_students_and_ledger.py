@@ -41,7 +41,7 @@ AAb   UNV     1          1      2023-12-31T23:30:00 1010    10.25        .      
 AAB   UNV     1          2      2023-12-31T23:30:00 4000    .            10.25         -10.25
 BB1   HSP     1          1      2001-01-01          1010    5            .             5
 CC1   HSP     2          1      NULL                1010    1            .             1
-CC2   HSP     2          1      NULL                1010    .            1             -1
+CC2   HSP     2          2      NULL                1010    .            1             -1
 """
 
 
@@ -84,6 +84,7 @@ def test_an_enrolment_finds_its_term_class_student_and_programme(campus):
     assert warnings(night) == {
         ("acad.dim_class", "one_section_per_number"),
         ("acad.fact_enrollment", "unknown_members"),
+        ("acad.fact_census", "terms_have_a_census_date"),
     }
 
 
@@ -137,17 +138,15 @@ def test_a_ledger_row_finds_its_own_companys_account(ifs):
 def test_absent_views_and_faulty_vouchers_warn_and_block_nothing(ifs):
     fact, (_, night) = "dm.fact_gl_transaction", ifs
     assert [night.load(f"ifs.dim_{view}_bi").status for view in ("code_b", "project")] == ["skipped"] * 2
-    for check, voucher in (("vouchers_balance", "1"), ("no_doubled_rows", "2")):
-        listed = night.check(fact, check).finding.sample
-        assert [(row["company"], row["voucher_no"]) for row in listed] == [("HSP", voucher)]
+    listed = night.check(fact, "vouchers_balance").finding.sample
+    assert [(row["company"], row["voucher_no"]) for row in listed] == [("HSP", "1")]
 
 
-def test_new_objids_stop_at_the_guard_and_never_double_an_amount(ifs, tmp_path):
+def test_a_row_that_moves_in_oracle_stays_the_same_row(ifs, tmp_path):
     site, staged = ifs[0].copy(tmp_path), "ifs.fact_gl_transaction_bi"
     site.source("update sysadm.fact_gl_transaction_bi set objid = objid || 'x'")
-    assert "--allow-deletes" in site.attempt(staged).errors
-    night = site.run(*site.between(staged, upto="olap.ledger"), allow_deletes=True)
-    assert night.counts("dm.fact_gl_transaction") == (5, 0, 5)
+    night = site.run(*site.between(staged, upto="olap.ledger"))
+    assert night.counts("dm.fact_gl_transaction") == (0, 5, 0)
     assert_true_to_sources(site)
 
 

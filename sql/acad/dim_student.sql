@@ -1,6 +1,6 @@
 /*
 kind = "dimension"
-description = "One row per version of a person who has a programme, a term or a class."
+description = "One row per version of a person who has a programme, a term, a class or a degree."
 key = ["stage_source", "emplid"]
 effective = "effdt"
 overwrite = ["ferpa_ind"]
@@ -12,6 +12,8 @@ with mention as (
     select stage_source, emplid from ps.ps_stdnt_car_term
     union all
     select stage_source, emplid from ps.ps_stdnt_enrl
+    union all
+    select stage_source, emplid from ps.ps_acad_degr
 ),
 
 student as (

@@ -5,6 +5,7 @@ One row per student and class, whether enrolled, dropped or waiting, in the year
 key = ["stage_source", "emplid", "acad_career", "institution", "strm", "class_nbr"]
 year = "term_begin_dt"
 slice = ["stage_source", "emplid", "strm"]
+storage = "columnstore"
 
 [lookups]
 term_key = { dimension = "acad.dim_term", on = ["stage_source", "institution", "acad_career", "strm"] }

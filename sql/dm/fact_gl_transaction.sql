@@ -1,9 +1,10 @@
 /*
 kind = "fact"
 description = "One row per IFS ledger row."
-key = ["stage_source", "objid"]
+key = ["stage_source", "company", "voucher_type", "accounting_year", "voucher_no", "row_no"]
 year = "reporting_date"
-slice = ["stage_source", "objid"]
+slice = ["stage_source", "company", "voucher_type", "accounting_year", "voucher_no", "row_no"]
+storage = "columnstore"
 
 [lookups]
 reporting_date_key = { dimension = "dm.dim_calendar", on = ["reporting_date"] }
@@ -19,20 +20,10 @@ from dm.fact_gl_transaction
 group by stage_source, company, voucher_type, accounting_year, voucher_no
 having sum(amount) <> 0
 """
-
-# A reorganisation in IFS gives rows new OBJIDs, so the voucher's own key must stay unique too.
-[checks.no_doubled_rows]
-description = "A voucher row must have one OBJID."
-sql = """
-select stage_source, company, voucher_type, accounting_year, voucher_no, row_no, count(*) as copies
-from dm.fact_gl_transaction
-group by stage_source, company, voucher_type, accounting_year, voucher_no, row_no
-having count(*) > 1
-"""
 */
 select
     stage_source,       -- Source that the row came from
-    objid,              -- Row's identity in IFS; letter case matters
+    objid,              -- Row's address in Oracle; it changes when the row moves
     objversion,         -- Row's version in IFS
     company,            -- Legal entity
     voucher_type,       -- Voucher type

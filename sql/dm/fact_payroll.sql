@@ -6,6 +6,7 @@ beside its negative copy, so the two net to zero."""
 key = ["stage_source", "company", "paygroup", "pay_end_dt", "off_cycle", "page_num", "line_num", "addl_nbr", "erncd"]
 year = "pay_end_dt"
 slice = ["stage_source", "company", "paygroup", "pay_end_dt", "off_cycle", "page_num", "line_num"]
+storage = "columnstore"
 
 [vars]
 payroll_codes = ["*"]  # the earnings codes to keep; "*" keeps all

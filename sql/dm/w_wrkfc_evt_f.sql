@@ -6,6 +6,7 @@ own."""
 key = ["stage_source", "emplid", "empl_rcd", "event_dt", "effseq"]
 year = "event_dt"
 slice = ["stage_source", "emplid"]
+storage = "page"
 
 # The site's event mapping. An entry is an action, or an action and reason written as "POS/PRO".
 [vars]

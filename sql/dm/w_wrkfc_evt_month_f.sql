@@ -6,6 +6,7 @@ through the run's month. Every month, the run's too, is stated at its last day."
 key = ["stage_source", "emplid", "empl_rcd", "month_end_dt"]
 year = "month_end_dt"
 slice = ["stage_source", "emplid"]
+storage = "columnstore"
 
 [lookups]
 month_key = { dimension = "dm.dim_calendar", on = ["month_end_dt"] }

@@ -4,7 +4,7 @@ description = "One row per IFS ledger row, with the site's business rules applie
 */
 select
     stage_source,                                  -- Source that the row came from
-    objid,                                         -- Row's identity in IFS; letter case matters
+    objid,                                         -- Row's address in Oracle; it changes when the row moves
     objversion,                                    -- Row's version in IFS
     company,                                       -- Legal entity
     voucher_type,                                  -- Voucher type

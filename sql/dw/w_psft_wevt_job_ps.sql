@@ -45,6 +45,7 @@ with job as (
         blank_to_null(reg_temp) as reg_temp,            -- R regular, T temporary
         blank_to_null(full_part_time) as full_part_time,  -- F full time, P part time
         blank_to_null(empl_type) as empl_type,          -- S salaried, H hourly, E exception hourly
+        blank_to_null(empl_class) as empl_class,          -- Class of employee; each site has its own codes
         std_hours,                                      -- Standard hours
         fte,                                            -- Full-time equivalent
         blank_to_null(sal_admin_plan) as sal_admin_plan,  -- Salary plan

@@ -4,7 +4,7 @@ description = """
 One row per ledger row. The column names are those of the voucher rows beneath the view: compare them with your
 site's view, and alias those that differ."""
 source = "ifs"
-key = ["objid"]
+key = ["company", "voucher_type", "accounting_year", "voucher_no", "row_no"]
 year = "voucher_date"
 
 [types]
@@ -14,7 +14,7 @@ accounting_period = "integer"
 voucher_no = "bigint"
 */
 select
-    objid,              -- Row's identity in IFS; letter case matters
+    objid,              -- Row's address in Oracle; it changes when the row moves
     objversion,         -- Row's version in IFS
     company,            -- Legal entity
     voucher_type,       -- Voucher type

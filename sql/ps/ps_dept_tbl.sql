@@ -1,7 +1,7 @@
 /*
 kind = "stage"
 description = "One row per department and effective date."
-source = "hcm"
+source = ["hcm", "fscm"]
 key = ["setid", "deptid", "effdt"]
 
 [types]

@@ -39,6 +39,7 @@ select
     reg_temp,        -- R regular, T temporary
     full_part_time,  -- F full time, P part time
     empl_type,       -- S salaried, H hourly, E exception hourly
+    empl_class,      -- Class of employee; each site has its own codes
     std_hours,       -- Standard hours
     fte,             -- Full-time equivalent
     sal_admin_plan,  -- Salary plan

@@ -1,4 +1,4 @@
-"""A simulated university: two PeopleSoft HCM databases, Campus Solutions and an IFS ledger, played a day at a time."""
+"""A simulated university: PeopleSoft HCM, Campus Solutions and Financials, and an IFS ledger, a day at a time."""
 
 from marq_assets.demo.university.database import Happening
 from marq_assets.demo.university.simulator import (

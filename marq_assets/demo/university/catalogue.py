@@ -35,6 +35,10 @@ class SourceTable:
     def definition(self) -> str:
         return f"create table {self.name} ({', '.join(map(self._column_definition, self.columns))})"
 
+    def addition(self, column: str) -> str:
+        """DuckDB adds no column with a constraint."""
+        return f"alter table {self.name} add column {self._column_definition(column).replace(' not null', '')}"
+
     def no_rows(self) -> pl.DataFrame:
         return pl.DataFrame(schema={column: _IN_FRAMES[kind[0]] for column, kind in self.columns.items()})
 

@@ -52,6 +52,15 @@ class SourceFile:
         for table in tables:
             self.connection.execute(f"create unique index {table.name} on {table.name} ({_listed(table.key)})")
 
+    def complete(self, tables: Sequence[SourceTable]) -> None:
+        """Adds the tables and columns that an earlier simulator did not have. They start empty."""
+        held = set(self.connection.execute("select table_name, column_name from duckdb_columns()").fetchall())
+        for table in tables:
+            missing = [column for column in table.columns if (table.name, column) not in held]
+            whole = len(missing) == len(table.columns)
+            for statement in [table.definition()] if whole else map(table.addition, missing):
+                self.connection.execute(statement)
+
     def frame(self, sql: str, *values: object) -> pl.DataFrame:
         rows = pl.DataFrame(self.connection.sql(sql, params=values).to_arrow_table())
         return rows.with_columns(pl.selectors.decimal().cast(pl.Float64))

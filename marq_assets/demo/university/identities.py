@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from marq_assets.demo.university import people
+from marq_assets.demo.university import demographics, people
 from marq_assets.demo.university.catalogue import SourceTable
 from marq_assets.demo.university.database import SourceFile
 from marq_assets.demo.university.people import ADDRESS, NAMES, PERSON
@@ -26,6 +26,7 @@ def play(database: SourceFile, tables: Sequence[SourceTable], *, may_change_id: 
         database.delete(table, mistaken, on=["emplid"])
     database.tell(PERSON, "people entered by mistake deleted", mistaken.height)
     _rename_and_move(database)
+    demographics.play(database)
 
 
 def _change_id(database: SourceFile, tables: Sequence[SourceTable], old: str) -> None:

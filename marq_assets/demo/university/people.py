@@ -5,6 +5,7 @@ from datetime import date
 
 import polars as pl
 
+from marq_assets.demo.university import demographics
 from marq_assets.demo.university.catalogue import SourceTable
 from marq_assets.demo.university.database import Rows
 from marq_assets.demo.university.dice import Dice, days, either, padded
@@ -34,7 +35,7 @@ XLAT = SourceTable(
     "fieldname C18 fieldvalue C4 effdt D",
     "eff_status C1 xlatlongname C30 xlatshortname C10 lastupddttm TS",
 )
-TABLES = (PERSON, NAMES, EMAIL, PERSONAL, ADDRESS, XLAT)
+TABLES = (PERSON, NAMES, EMAIL, PERSONAL, ADDRESS, XLAT, *demographics.TABLES)
 
 ALWAYS = date(1900, 1, 1)
 TOWNS = ("Lakeport", "Elm Grove", "Saint Clair", "Northfield", "Fond du Bois", "Riverton", "Cedar Falls")
@@ -82,6 +83,7 @@ def person_rows(newcomers: pl.DataFrame, dice: Dice, day: date, ages: tuple[int,
         EMAIL: _emails(people, dice),
         PERSONAL: personal,
         ADDRESS: _addresses(people, dice, day),
+        **demographics.rows(people, dice),
     }
 
 

@@ -10,7 +10,7 @@ import duckdb
 import polars as pl
 from pydantic import TypeAdapter, ValidationError
 
-from marq_assets.demo.university import identities, ledger
+from marq_assets.demo.university import financials, identities, ledger, trees
 from marq_assets.demo.university.campus import registrar
 from marq_assets.demo.university.campus import tables as campus_tables
 from marq_assets.demo.university.database import Happening, SourceFile, file_of, opened
@@ -19,10 +19,16 @@ from marq_assets.demo.university.hcm import tables as hcm_tables
 from marq_assets.demo.university.hcm.entities import Entity, entities
 from marq_assets.demo.university.payroll import runs
 from marq_assets.demo.university.payroll import tables as payroll_tables
-from marq_assets.demo.university.world import DAY, World
+from marq_assets.demo.university.world import DAY, EDITION, World
 from marq_assets.project.errors import MarqError, ProjectError
 
-SOURCES: dict[str, tuple[str, ...]] = {"UNIV": ("hcm",), "HOSP": ("hcm",), "CAMPUS": ("campus",), "IFS": ("ifs",)}
+SOURCES: dict[str, tuple[str, ...]] = {
+    "UNIV": ("hcm",),
+    "HOSP": ("hcm",),
+    "CAMPUS": ("campus",),
+    "FSCM": ("fscm",),
+    "IFS": ("ifs",),
+}
 FEWEST_EMPLOYEES, MOST_EMPLOYEES = 20, 200_000
 
 _HCM_TABLES = (*hcm_tables.TABLES, *payroll_tables.TABLES)
@@ -50,13 +56,15 @@ def found(folder: Path, *, employees: int, seed: int, day: date) -> None:
         if path.exists():
             raise MarqError(f"{path} already exists. Choose another folder, or delete this one.")
     folder.mkdir(parents=True, exist_ok=True)
-    world = World(employees, seed, founded=day, day=day)
+    world = World(employees, seed, founded=day, day=day, edition=EDITION)
     for entity in entities(world):
         with opened(folder, entity.source, world) as database, database.creating(_HCM_TABLES):
             history.write(database, entity, world)
             runs.write_history(database, entity)
     with opened(folder, "CAMPUS", world) as database, database.creating(campus_tables.TABLES):
         registrar.write_history(database)
+    with opened(folder, "FSCM", world) as database, database.creating(financials.TABLES):
+        financials.write_history(database)
     with opened(folder, "IFS", world) as database, database.creating(ledger.TABLES):
         ledger.write_history(database)
     _save(folder, world)
@@ -66,10 +74,15 @@ def play_night(folder: Path) -> Night:
     """Plays the next day in place. If it cannot be played in every source, none changes."""
     yesterday = _load(folder)
     world = replace(yesterday, day=yesterday.day + DAY)
-    with _changing(folder, SOURCES, world) as databases:
+    sources = [source for source in SOURCES if source != "FSCM" or world.edition == EDITION]
+    if world.edition < EDITION:
+        _complete(folder, world)
+    with _changing(folder, sources, world) as databases:
         for entity in entities(world):
             _play_hcm(databases[entity.source], entity)
         _play_campus(databases["CAMPUS"])
+        if "FSCM" in databases:
+            financials.play(databases["FSCM"])
         ledger.play(databases["IFS"])
     _save(folder, world)
     return Night(world.day, [happening for database in databases.values() for happening in database.happenings])
@@ -85,6 +98,13 @@ def reorganise_ledger(folder: Path) -> None:
         ledger.reorganise(databases["IFS"])
 
 
+def _complete(folder: Path, world: World) -> None:
+    tables = {"UNIV": _HCM_TABLES, "HOSP": _HCM_TABLES, "CAMPUS": campus_tables.TABLES}
+    with _changing(folder, tables, world) as databases:
+        for source, database in databases.items():
+            database.complete(tables[source])
+
+
 def _play_hcm(database: SourceFile, entity: Entity) -> None:
     never_paid = "emplid not in (select emplid from ps_pay_earnings)"
     no_past = f"emplid not in (select emplid from ps_job where action_dt < date '{database.world.day}' - 60)"
@@ -92,6 +112,7 @@ def _play_hcm(database: SourceFile, entity: Entity) -> None:
     corrections.play(database)
     careers.play(database, entity)
     runs.play(database, entity)
+    trees.play(database, trees.security_trees(entity, database.world))
 
 
 def _play_campus(database: SourceFile) -> None:

@@ -9,6 +9,8 @@ from marq_assets.demo.university.dice import Dice
 DAY = timedelta(days=1)
 # Each rare happening has its night in a rota of this length, so that a short demo meets them all.
 ROTA = 10
+# The first had six falls of students, no Financials, and fewer tables in the other sources.
+EDITION = 2
 
 
 def first_year(day: date) -> int:
@@ -21,6 +23,11 @@ def payroll_start(day: date) -> date:
     return date(day.year - 2, 1, 1)
 
 
+def fiscal_year(day: date) -> int:
+    """From July, named for the year in which it ends."""
+    return day.year + (day.month >= 7)
+
+
 @dataclass(frozen=True)
 class World:
     """Everything that the simulated university holds."""
@@ -29,6 +36,7 @@ class World:
     seed: int
     founded: date
     day: date
+    edition: int = 1  # of the simulator that founded it
 
     @property
     def history_start(self) -> date:

@@ -64,6 +64,7 @@ def _choices(database: SourceFile, term: Term, dice: Dice) -> pl.DataFrame:
 def _with_dates(choices: pl.DataFrame, term: Term, dice: Dice) -> pl.DataFrame:
     fate, added = pl.col("fate"), pl.col("added")
     cancelled = (pl.col("class_stat") == "X") & (added < term.cancels)
+    late, in_time = (fate == "stays") & dice.chance("adds late", 0.02), dice.between("added", -68, 7)
     turns = (
         pl.when(fate == "cancelled")
         .then(term.cancels)
@@ -71,13 +72,14 @@ def _with_dates(choices: pl.DataFrame, term: Term, dice: Dice) -> pl.DataFrame:
         .then(term.begins + days(dice.between("turns", 15, 28)))
         .when(fate == "withdraws")
         .then(term.begins + days(dice.between("turns", 30, 55)))
+        .when(fate == "waits")
+        .then(term.begins + days(dice.between("turns", 8, 30)))
         .when(fate != "stays")
         .then(added + days(dice.between("turns", 1, 7)))
     )
     return (
-        choices.with_columns(
-            added=term.begins + days(dice.between("added", -68, 7)), fate=dice.weighted("fate", _FATES)
-        )
+        choices.with_columns(fate=dice.weighted("fate", _FATES))
+        .with_columns(added=term.begins + days(pl.when(late).then(dice.between("added", 12, 28)).otherwise(in_time)))
         .filter((pl.col("class_stat") != "X") | cancelled)
         # Rows that were deleted early are not there to be dropped when their class is cancelled.
         .with_columns(fate=pl.when(cancelled, fate != "drops early").then(pl.lit("cancelled")).otherwise(fate))
@@ -116,7 +118,8 @@ def _as_on(choices: pl.DataFrame, day: date, dice: Dice) -> pl.DataFrame:
             .then(pl.lit("FULL"))
             .otherwise(outcome.replace_strict(reasons, default="ENRL")),
             enrl_add_dt=pl.coalesce("returns", "added"),
-            enrl_drop_dt=pl.when(dropped).then("turns"),
+            enrl_drop_dt=pl.when(dropped | (outcome == "withdraws")).then("turns"),
+            audit_grade_basis=either(dice.chance("audits", 0.015), "Y", "N"),
             status_dt=pl.max_horizontal("added", "turns", "returns"),
             last_upd_dt_stmp=pl.max_horizontal("added", "turns", "returns", "graded"),
             grading_basis_enrl=either(lecture, "GRD", "NON"),

@@ -5,17 +5,18 @@ from datetime import date
 
 import polars as pl
 
-from marq_assets.demo.university import people
+from marq_assets.demo.university import demographics, people
 from marq_assets.demo.university.campus import tables
 from marq_assets.demo.university.database import Rows
 from marq_assets.demo.university.dice import days, either, nth, padded
-from marq_assets.demo.university.world import DAY, World
+from marq_assets.demo.university.world import DAY, EDITION, World
 
 INSTITUTION = "LAKEU"
 UNDERGRADUATE, GRADUATE = "UGRD", "GRAD"
 FIRST_CLASS_NBR = 10_001
 # A lecture's laboratory, if it has one, has the next class number.
 LABORATORY = 1
+CENSUS_DAY = 18
 
 SUBJECTS = pl.DataFrame(
     [
@@ -32,12 +33,18 @@ SUBJECTS = pl.DataFrame(
     ["subject", "subject_name", "acad_group", "cip_code", "share"],
     orient="row",
 )
+_FIRST_YEAR_EVER = 1868
+_PLANS = pl.DataFrame(
+    [("-MAJ", "MAJ", "Major"), ("-MIN", "MIN", "Minor"), ("-MS", "MAJ", "MS"), ("-CRT", "CRT", "Certificate")],
+    ["suffix", "acad_plan_type", "award"],
+    orient="row",
+)
 _SEASONS = (("Spring", (1, 16), (5, 12)), ("Summer", (6, 2), (8, 5)), ("Fall", (8, 26), (12, 18)))
 _TRANSLATE = {
     "ACAD_CAREER": "UGRD Undergraduate, GRAD Graduate",
     "ACADEMIC_LOAD": "F Full-Time, P Part-Time",
     "CLASS_STAT": "A Active, S Stop Further Enrollment, T Tentative Section, X Cancelled Section",
-    "PROG_STATUS": "AC Active in Program, CM Completed Program, DC Discontinued, LA Leave of Absence",
+    "PROG_STATUS": "AC Active in Program, CM Completed Program, CN Cancelled, DC Discontinued, LA Leave of Absence",
     "SSR_COMPONENT": "LEC Lecture, LAB Laboratory",
     "STDNT_ENRL_STATUS": "E Enrolled, D Dropped, W Waiting",
 }
@@ -62,11 +69,16 @@ class Term:
 
 def term_code(year: int, season: int) -> str:
     """Terms are counted from the first that the university ever taught, so a code says nothing of its year."""
-    return f"{(year - 1868) * len(_SEASONS) + season:04}"
+    return f"{(year - _FIRST_YEAR_EVER) * len(_SEASONS) + season:04}"
+
+
+def term_codes(year: pl.Expr, season: pl.Expr | int) -> pl.Expr:
+    return padded((year - _FIRST_YEAR_EVER) * len(_SEASONS) + season, 4)
 
 
 def first_taught(world: World) -> int:
-    return world.founded.year - 5
+    """Early enough for eight falls, and so for a six-year graduation rate, on any founding day."""
+    return world.founded.year - (8 if world.edition == EDITION else 5)
 
 
 def intake(world: World) -> int:
@@ -82,6 +94,7 @@ def terms(world: World) -> list[Term]:
         Term(term_code(year, number), season, date(year, *begins), date(year, *ends))
         for year in range(first_taught(world), world.day.year + 2)
         for number, (season, begins, ends) in enumerate(_SEASONS)
+        if year > first_taught(world) or season == "Fall"
     ]
 
 
@@ -99,8 +112,17 @@ def term_rows(world: World) -> pl.DataFrame:
             term_end_dt="ends",
             acad_year=(begins.dt.year() + (pl.col("season") == "Fall")).cast(pl.String),
             term_category=either(pl.col("season") == "Summer", "S", "R"),
+            session_code=pl.lit("1"),
         )
     )
+
+
+def session_rows(terms: pl.DataFrame) -> pl.DataFrame:
+    """Each term's own session, and one for its second half."""
+    begins = pl.col("term_begin_dt")
+    own = terms.with_columns(sess_begin_dt=begins, sess_end_dt="term_end_dt", census_dt=begins + days(CENSUS_DAY))
+    later = own.with_columns(session_code=pl.lit("2H"), sess_begin_dt=begins + days(42), census_dt=begins + days(49))
+    return pl.concat([own, later])
 
 
 def setup(world: World) -> Rows:
@@ -115,7 +137,17 @@ def setup(world: World) -> Rows:
     renamed = programs.filter(acad_prog="UCOMP").with_columns(
         descr=pl.lit("Bachelor of Computing"), effdt=date(first_taught(world) + 3, 7, 1)
     )
+    plans = SUBJECTS.join(_PLANS, how="cross", maintain_order="left_right").with_columns(
+        institution=pl.lit(INSTITUTION),
+        acad_plan=pl.col("subject") + pl.col("suffix"),
+        descr=pl.format("{} {}", "subject_name", "award"),
+    )
+    recoded = plans.filter(acad_plan="COMP-MAJ").with_columns(
+        cip_code=pl.lit("11.0101"), effdt=date(first_taught(world) + 3, 7, 1)
+    )
     return {
+        **demographics.setup(),
+        tables.PLAN_SETUP: people.setup_rows(pl.concat([plans, recoded], how="diagonal")),
         tables.PROGRAM_SETUP: people.setup_rows(pl.concat([programs, renamed], how="diagonal")),
         people.XLAT: people.translate_rows(_TRANSLATE),
     }

@@ -48,7 +48,7 @@ def _with_work(rows: pl.DataFrame, entity: Entity, dice: Dice) -> pl.DataFrame:
         .with_columns(
             std_hours=pl.col("fte") * 40,
             full_part_time=either(pl.col("fte") >= 0.75, "F", "P"),
-            empl_class=pl.when(_EMPLOYED).then("family"),
+            empl_class=pl.when(assistant, level=0).then(pl.lit("STU")).when(_EMPLOYED).then("family"),
             union_cd=pl.when(_EMPLOYED & pl.col("hourly") & ~assistant).then(pl.lit("U01")),
             poi_type=pl.when(per_org="POI").then(pl.lit("00010")),
             setid_jobcode=pl.lit(entities.SHARED),

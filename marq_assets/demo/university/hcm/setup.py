@@ -4,7 +4,7 @@ from datetime import date
 
 import polars as pl
 
-from marq_assets.demo.university import people
+from marq_assets.demo.university import demographics, people, trees
 from marq_assets.demo.university.database import Rows
 from marq_assets.demo.university.dice import padded
 from marq_assets.demo.university.hcm import actions, tables
@@ -34,6 +34,10 @@ _TRANSLATE = {
     "PAYCHECK_OPTION": "A Advice, C Check, M Manual Check, R Reversal",
     "ADDLPAY_REASON": "BON Bonus, RET Retroactive Pay",
 }
+_OCCUPATIONS = codes(
+    """MGT 11-9033, ADM 43-6014, TEC 15-1211, FAC 37-2011, PRF 25-1199, LEC 25-1199, RES 19-1029, NUR 29-1141,
+    MED 29-1229"""
+)
 _ADDRESS = {"city": pl.lit("Lakeport"), "state": pl.lit("WI"), "country": pl.lit("USA")}
 
 
@@ -49,6 +53,8 @@ def setup(entity: Entity, world: World) -> Rows:
         tables.REASON: _reasons(),
         tables.SET_CONTROL: _set_controls(),
         people.XLAT: translate_rows(_TRANSLATE),
+        **demographics.setup(),
+        **trees.tree_rows(trees.security_trees(entity, world)),
     }
 
 
@@ -67,8 +73,10 @@ def _departments(entity: Entity, world: World) -> pl.DataFrame:
     seasonal = first.head(1).with_columns(
         deptid=pl.lit(SEASONAL_DEPARTMENT), descr=pl.lit("Summer Institute"), manager_posn=pl.lit(" ")
     )
+    colleges = {college: trees.COLLEGES[college] for college in trees.colleges(entity, world)[people.ALWAYS]}
     versions = [
         first,
+        pl.DataFrame({"setid": SHARED, "deptid": list(colleges), "descr": list(colleges.values())}),
         renamed(2, date(year + 4, 7, 1), "{} Services" if entity.source == "HOSP" else "{} and Ecology"),
         renamed(1, world.day + 10 * DAY, "{} Center"),
         seasonal,
@@ -86,9 +94,10 @@ def _jobcodes(entity: Entity, world: World) -> pl.DataFrame:
         job_function="family",
         manager_level=pl.when(family=MANAGERS).then(6 - pl.col("level")).otherwise(9).cast(pl.String),
         std_hours=40,
+        us_soc_cd=pl.col("family").replace_strict(_OCCUPATIONS, default=None),
     )
     retitled = first.filter(jobcode="TEC001").with_columns(
-        descr=pl.lit("Data Analyst"), effdt=date(world.history_start.year + 6, 1, 1)
+        descr=pl.lit("Data Analyst"), us_soc_cd=pl.lit("15-2051"), effdt=date(world.history_start.year + 6, 1, 1)
     )
     return setup_rows(pl.concat([first, retitled], how="diagonal"), date(1901, 1, 1))
 

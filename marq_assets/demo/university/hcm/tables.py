@@ -1,6 +1,6 @@
 """The HCM tables."""
 
-from marq_assets.demo.university import people
+from marq_assets.demo.university import people, trees
 from marq_assets.demo.university.catalogue import DESCRIBED, SourceTable
 
 JOB = SourceTable(
@@ -34,7 +34,7 @@ JOBCODE = SourceTable(
     "ps_jobcode_tbl",
     "setid C5 jobcode C6 effdt D",
     f"""{DESCRIBED} job_family C6 job_function C3 sal_admin_plan C4 grade C3 manager_level C2 flsa_status C1
-    std_hours N6,2 lastupddttm TS""",
+    std_hours N6,2 us_soc_cd C10 lastupddttm TS""",
 )
 POSITION = SourceTable(
     "ps_position_data",
@@ -54,10 +54,11 @@ ACTION = SourceTable(
 REASON = SourceTable(
     "ps_actn_reason_tbl", "action C3 action_reason C3 effdt D", f"{DESCRIBED} hr_action_type C1 lastupddttm TS"
 )
-SET_CONTROL = SourceTable("ps_set_cntrl_rec", "setcntrlvalue C20 recname C15", "setid C5")
+SET_CONTROL = SourceTable("ps_set_cntrl_rec", "setcntrlvalue C20 recname C15", "rec_group_id C10 setid C5")
 
 TABLES = (
     *people.TABLES,
+    *trees.TABLES,
     *(JOB, JOB_BACKUP, ASSIGNMENT, INSTANCE),
     *(DEPARTMENT, JOBCODE, POSITION, LOCATION, COMPANY, ACTION, REASON, SET_CONTROL),
 )

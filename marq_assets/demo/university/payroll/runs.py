@@ -5,7 +5,7 @@ import polars as pl
 from marq_assets.demo.university.database import SourceFile
 from marq_assets.demo.university.dice import either
 from marq_assets.demo.university.hcm.entities import Entity
-from marq_assets.demo.university.payroll import cheques, off_cycle, paysheets, setup
+from marq_assets.demo.university.payroll import cheques, funding, off_cycle, paysheets, setup
 from marq_assets.demo.university.payroll.tables import CALENDAR, CHEQUE, EARNINGS, OTHER_EARNINGS, RUN
 from marq_assets.demo.university.world import DAY
 
@@ -25,6 +25,7 @@ def write_history(database: SourceFile, entity: Entity) -> None:
     for _, batch in periods.group_by(pl.col("pay_end_dt").dt.truncate(f"{months}mo"), maintain_order=True):
         paysheets.calculate(database, jobs, batch)
     off_cycle.write_history(database)
+    funding.write_history(database, entity)
 
 
 def play(database: SourceFile, entity: Entity) -> None:
@@ -48,6 +49,7 @@ def play(database: SourceFile, entity: Entity) -> None:
     database.update(CALENDAR, open_runs.filter(pl.col("due_in") <= _CONFIRMED), pay_confirm_run=pl.lit("Y"))
     _confirm(database)
     off_cycle.play(database, entity.people)
+    funding.play(database)
 
 
 def _throw_away(database: SourceFile, runs: pl.DataFrame) -> None:

@@ -36,5 +36,16 @@ PAY_GROUP = SourceTable(
     "company C3 paygroup C3 effdt D",
     "eff_status C1 descr C30 pay_frequency C5 erncd_reg_hrs C3 erncd_ot_hrs C3 erncd_reg_earns C3",
 )
+DISTRIBUTION = SourceTable(
+    "ps_pay_ern_dist",
+    f"""{_LINE} sepchk I erncd C3 fiscal_year I accounting_period I acct_cd C25 empl_rcd I deptid C10 position_nbr C8
+    jobcode C6 earns_end_dt D hp_retdist_status C1 hp_retdist_seq_no I""",
+    "earnings N10,2",
+)
+COMBINATION = SourceTable(
+    "ps_acct_cd_tbl",
+    "acct_cd C25",
+    "descr C30 account C10 deptid_cf C10 fund_code C5 project_id C15 program_code C5 class_fld C5",
+)
 
-TABLES = (CALENDAR, CHEQUE, EARNINGS, OTHER_EARNINGS, EARNINGS_CODE, PAY_GROUP)
+TABLES = (CALENDAR, CHEQUE, EARNINGS, OTHER_EARNINGS, EARNINGS_CODE, PAY_GROUP, DISTRIBUTION, COMBINATION)
