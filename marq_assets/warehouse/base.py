@@ -20,6 +20,7 @@ from marq_assets.warehouse.catalogue import Catalogue
 from marq_assets.warehouse.errors import WarehouseError
 from marq_assets.warehouse.locks import Locks
 from marq_assets.warehouse.memory import Memory
+from marq_assets.warehouse.own_sql import OwnSql
 from marq_assets.warehouse.scratch import Scratch
 from marq_assets.warehouse.syntax import Match, WarehouseSql, flag, listed, quoted
 from marq_assets.warehouse.writing import RowWriter
@@ -63,6 +64,7 @@ class Warehouse(ABC):
         self.scratch: Scratch[Any] = Scratch(self)
         self.locks: Locks[Any] = Locks(self)
         self.memory: Memory[Any] = Memory(self)
+        self.own_sql: OwnSql[Any] = OwnSql(self)
 
     @abstractmethod
     def errors(self) -> AbstractContextManager[None]:
