@@ -22,6 +22,7 @@ from marq_assets.state.runs import year_column
 from marq_assets.state.schema import ETL_TABLES
 from marq_assets.state.tables import TableState
 from marq_assets.warehouse.base import Warehouse
+from marq_assets.warehouse.errors import WarehouseError
 from marq_assets.warehouse.syntax import quoted
 
 # What DuckDB says of a mistake that no choice of types would mend.
@@ -136,14 +137,16 @@ class Compiler:
         """A query's columns, or none if they cannot be told; and whether that verdict is sure."""
         read = [name for name in map(name_of, table_references(query)) if name.schema != ETL_SCHEMA]
         if self.warehouse and all(self.shape(name.owner).is_sure for name in read):
-            return _describe(self.warehouse, self._inputs(self.warehouse, read), query, dialect), True
+            return self._describe(self.warehouse, self._inputs(self.warehouse, read), query, dialect), True
         inputs = self._inputs(self.memory, read)
         columns: Mapping[TableName, Sequence[Column]] = _BOOKKEEPING | {name: inputs.columns(name) for name in read}
         lineage = Lineage(query, lambda name: [c.name for c in columns[name]] if name in columns else None)
         if dialect != DUCKDB:
             return [], False
+        # A warehouse that takes DuckDB's SQL as it is may have functions of its own.
+        judge = self.warehouse if self.warehouse and not self.warehouse.sql.dialect.writer else self.memory
         try:
-            described = _describe(self.memory, replace(inputs, dates=frozenset(used_as_dates(lineage))), query, dialect)
+            described = self._describe(judge, replace(inputs, dates=frozenset(used_as_dates(lineage))), query, dialect)
         except MarqError as error:
             if _WHATEVER_THE_TYPES.search(str(error)):
                 raise
@@ -154,12 +157,17 @@ class Compiler:
         typed = {name for name, output in lineage.outputs.items() if has_type(lineage, output, columns)}
         return [c if c.name in typed else Column(c.name, UNKNOWN) for c in described], False
 
+    def _describe(self, warehouse: Warehouse, inputs: Inputs, query: exp.Query, dialect: str) -> list[Column]:
+        rows = inputs.render(query, dialect)
+        try:
+            described = warehouse.describe(rows.body, rows.ctes)
+        except WarehouseError as error:
+            if "Permission Error" not in str(error):
+                raise
+            described = self.memory.describe(rows.body, rows.ctes)  # a reader's connection may open no other file
+        return [Column(column.name.lower(), column.type) for column in described]
+
     def _inputs(self, warehouse: Warehouse, read: Sequence[TableName]) -> EmptyInputs:
         tables = (self.project.tables[name.owner] for name in read)
         states = {table.name: as_if_loaded(table, self.shape(table.name).columns) for table in tables}
         return EmptyInputs(self.project, warehouse.sql, states, self.project.date_of(utc_now()))
-
-
-def _describe(warehouse: Warehouse, inputs: Inputs, query: exp.Query, dialect: str) -> list[Column]:
-    rows = inputs.render(query, dialect)
-    return [Column(column.name.lower(), column.type) for column in warehouse.describe(rows.body, rows.ctes)]

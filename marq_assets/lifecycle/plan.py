@@ -65,6 +65,8 @@ def plan(engine: Engine, selected: Collection[TableName] | None = None) -> Chang
         elif table.name in edits or because:
             change = TableChange(table.name, "edited" if table.name in edits else "recomputed", because)
             changes.append(_with_columns(change, table, states[stored], state, shape))
+        elif state.version and state.checks_version != table.checks_version:
+            changes.append(TableChange(table.name, "edited", advice="Only its checks differ."))
     for name in fileless if selected is None else ():
         advice = f"Runs leave it as it is. `marq drop {name}` removes what marq stores of it."
         changes.append(TableChange(name, "no file", advice=advice))

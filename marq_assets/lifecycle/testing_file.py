@@ -84,7 +84,7 @@ def _by_full_name(section: Any) -> Any:
     """Without quotes, TOML reads ps.pay as `pay` within `ps`."""
     if not isinstance(section, Mapping):
         return section
-    named = {}
+    named: dict[str, Any] = {}
     for name, part in section.items():
         is_schema = "." not in name and isinstance(part, Mapping)
         named |= {f"{name}.{table}": inner for table, inner in part.items()} if is_schema else {name: part}

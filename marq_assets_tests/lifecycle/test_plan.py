@@ -18,7 +18,7 @@ def star(site):
     site.model("m.dim_person", "select id, name from s.t", "dimension", key="id")
     site.model("m.ages", "select id, year(born) as born_in, pay from s.t", "view")
     lookups = {"person_key": {"dimension": "m.dim_person", "on": "id"}}
-    checks = {"logged": "select table_name from etl.load_log where status = 'failed'"}
+    checks = {"logged": "select table_name from etl.load_log, m.fact where rejected > id"}
     site.model("m.fact", "select * from m.ages", "fact", key="id", lookups=lookups, checks=checks)
     return site
 
@@ -72,6 +72,7 @@ def test_what_would_fail_is_found_before_the_first_load(embedded, marq):
     lookups = {"person_key": {"dimension": "m.dim_person", "on": "name"}}
     site.model("typed.lookup", "select name from s.t", "fact", key="name", lookups=lookups)
     site.stage("typed.staged", "select id, nmae from t")
+    site.model("m.numbers", f"select * from (select count(*) as n from read_text('{__file__}')) as q", key="n")
     site.stage("s.optional", "select id from absent", optional=True)
 
     def failing():
@@ -107,6 +108,8 @@ def test_renames_and_what_the_stored_tables_refuse(embedded, marq):
     assert (change["change"], change["renamed"], change["added"], change["removed"]) == ("renamed", renamed, {}, [])
     site.run()
     assert not planned(marq, site)
+    site.stage("s.t", STAGED, checks={"paid": "select id from s.t where pay is null"})
+    assert list(planned(marq, site)) == ["s.t"]
 
     site.stage("s.t", STAGED, key=["id", "born"])
     site.stage("s.other", "select id, cast(pay as varchar) as pay from t")
