@@ -9,7 +9,8 @@ from marq_assets.engine import Engine, RunOptions
 from marq_assets.engine.deletes import probes
 from marq_assets.engine.edits import stored_without_file
 from marq_assets.engine.status import TableStatus, statuses
-from marq_assets.project.errors import MarqError
+from marq_assets.lifecycle.compile_step import compile_tables
+from marq_assets.project.errors import MarqError, ProjectError
 from marq_assets.project.names import TableName
 from marq_assets.project.project import Project
 from marq_assets.project.tables import StagedTable, Table
@@ -55,6 +56,8 @@ def show_status(project: Project, names: Collection[TableName], *, as_json: bool
 
 def show_dry_run(project: Project, options: RunOptions, names: Collection[TableName], *, as_json: bool) -> None:
     with open_engine(project, read_only=True) as engine:
+        if faults := compile_tables(engine, names).faults:
+            raise ProjectError("\n".join(fault for found in faults.values() for fault in found))
         if options.now:
             engine.refuse_time(options.now, names)
         found, probed = statuses(engine, options, names), _probed(engine, names)

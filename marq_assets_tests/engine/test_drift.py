@@ -67,7 +67,7 @@ def test_a_widened_type_is_followed_with_indexes_in_place(loaded):
     ("columns", "header", "words"),
     [
         ("id, day as code, day", {}, ["`code`", "[types]"]),
-        ("id, code, day", {"key": ["id", "code"]}, ["`key`", "rename"]),
+        ("id, code, day", {"key": ["id", "code"]}, ["`key`", "marq rekey"]),
     ],
 )
 def test_another_type_or_key_is_refused_with_a_way_forward(loaded, columns, header, words):
