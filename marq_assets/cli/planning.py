@@ -1,6 +1,8 @@
 """The commands plan, test and upgrade."""
 
 from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -13,6 +15,7 @@ from marq_assets.project.errors import ProjectError
 if TYPE_CHECKING:
     from marq_assets.lifecycle.plan import TableChange
     from marq_assets.lifecycle.testing import ExampleResult
+    from marq_assets.lifecycle.upgrade import FileStep
 
 commands = typer.Typer()
 _ROWS_SHOWN = 50
@@ -141,16 +144,7 @@ def upgrade(
         return say("The project is up to date." if work.has_shipped_files else "The project has no shipped files.")
     summary = ", ".join(f"{count:,} {action.replace('conflict', 'in conflict')}" for action, count in counts.items())
     say(f"\n{summary}.{' This was a dry run: nothing was written.' * dry_run}")
-    steps = ["In each conflict, keep the lines that you want between <<<<<<< and >>>>>>>, and delete the marks."]
-    steps = steps if counts["conflict"] else []
-    steps += [
-        f"The key of {step.rekeyed} changes. If it has been loaded, run `marq rekey {step.rekeyed} --yes`."
-        for step in work.steps
-        if step.rekeyed
-    ]
-    if any(step.text is not None for step in work.steps):
-        steps.append("Run `marq plan` and `marq test`, then commit the project's files.")
-    for number, text in enumerate(steps, 1):
+    for number, text in enumerate(_left_to_do(work.steps), 1):
         say(f"{number}. {text}")
     if not (dry_run or counts["conflict"]):
         try:
@@ -158,3 +152,14 @@ def upgrade(
         except ProjectError as error:
             warn(f"The project does not load as it stands. {error}")
     raise typer.Exit(1 if counts["conflict"] else 0)
+
+
+def _left_to_do(steps: "list[FileStep]") -> Iterator[str]:
+    if any(step.action == "conflict" for step in steps):
+        yield "In each conflict, keep the lines that you want between <<<<<<< and >>>>>>>, and delete the marks."
+    if staged := [Path(step.file).stem for step in steps if step.adds_a_staged_table]:
+        yield f"Where you have their systems, ask for SELECT on the newly staged tables: {', '.join(staged)}."
+    for table in filter(None, (step.rekeyed for step in steps)):
+        yield f"The key of {table} changes. If it has been loaded, run `marq rekey {table} --yes`."
+    if any(step.text is not None for step in steps):
+        yield "Run `marq plan` and `marq test`, then commit the project's files."

@@ -38,6 +38,10 @@ class FileStep:
     text: str | None = None  # to be written
     rekeyed: TableName | None = None  # a staged table whose key it changes
 
+    @property
+    def adds_a_staged_table(self) -> bool:
+        return self.action == "added" and _is_staged(self.text or "")
+
 
 class Upgrade:
     """Worked out whole before anything is written. The base of each merge is the project's record."""
@@ -140,6 +144,11 @@ def _resemble(one: str, other: str) -> bool:
     return SequenceMatcher(None, one.split(), other.split(), autojunk=False).ratio() > 0.6
 
 
+def _is_staged(text: str) -> bool:
+    """A header with a conflict in it is not TOML."""
+    return bool(re.search(rf"""(?m)^kind\s*=\s*["']{TableKind.STAGE}["']""", text))
+
+
 def _rekeyed(file: str, own: str, text: str) -> TableName | None:
     """Within a conflict, either side's key may be chosen."""
 
@@ -147,8 +156,7 @@ def _rekeyed(file: str, own: str, text: str) -> TableName | None:
         settings = re.findall(r"""(?m)^key\s*=\s*(\[[^\]]*\]|".*?"|'.*?')""", version.partition("*/")[0])
         return {frozenset(re.findall(r"\w+", setting.lower())) for setting in settings}
 
-    is_staged = re.search(rf"""(?m)^kind\s*=\s*["']{TableKind.STAGE}["']""", own)
-    return TableName(*Path(file).with_suffix("").parts[-2:]) if is_staged and keys(own) != keys(text) else None
+    return TableName(*Path(file).with_suffix("").parts[-2:]) if _is_staged(own) and keys(own) != keys(text) else None
 
 
 def _replace(path: Path, text: str) -> None:

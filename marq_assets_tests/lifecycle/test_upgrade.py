@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from marq_assets.lifecycle.upgrade import Upgrade
+from marq_assets.lifecycle.upgrade_merge import has_conflict, merged
 from marq_assets.onboarding.new_project import create_project
 from marq_assets.project.errors import ProjectError
 from marq_assets.project.shipped import RECORD_FILE, first_release_files, record_of, shipped_files
@@ -88,6 +89,13 @@ def test_the_sites_edits_and_deletions_stay(ours, shipped):
     assert not upgraded(ours, shipped) and len(ours.project.tables) == 9
 
 
+def test_a_comment_that_only_moved_is_no_conflict():
+    base = "a,  -- A\nb,  -- B\n' -- x',\n"
+    theirs = "a,    -- A\nb,    -- B\n' -- x',\n"
+    assert merged(base.replace("b,", "mine,\nb,"), base, theirs) == theirs.replace("b,", "mine,\nb,")
+    assert has_conflict(merged(base + "mine\n", base, base.replace("' --", "'   --")))
+
+
 def test_nothing_is_written_without_git_or_a_sound_record(ours, shipped, monkeypatch):
     ours.stage("s.edited", COLUMNS.replace("d\n", "d as ours\n"))
     for name in ("deleted", "edited"):
@@ -106,7 +114,8 @@ def test_a_project_of_the_first_release_becomes_a_new_one(embedded, marq):
     write(embedded.root, first_release_files())
     assert marq(embedded, "upgrade", "--dry-run").status == 0
     assert shipped_files(embedded.root) == first_release_files() and not (embedded.root / RECORD_FILE).exists()
-    assert marq(embedded, "upgrade").status == 0
+    ended = marq(embedded, "upgrade")
+    assert ended.status == 0 and "marq rekey ifs.fact_gl_transaction_bi --yes" in ended.out
     assert shipped_files(embedded.root) == first_release_files() | shipped_files()
     assert "up to date" in marq(embedded, "upgrade").out
 
