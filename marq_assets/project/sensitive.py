@@ -61,10 +61,10 @@ def source_columns(table: StagedTable) -> dict[str, set[str]]:
                 aliases.setdefault(name.lower(), set()).update(read)
     for alias in table.query.find_all(exp.Alias):
         aliases.setdefault(alias.alias.lower(), set()).update(_read(alias.this))
-    for alias in table.query.find_all(exp.TableAlias):  # of a function or an UNPIVOT
-        if alias.parent and not isinstance(alias.parent, exp.CTE | exp.Subquery):
-            for name in (alias, *alias.columns):
-                aliases.setdefault(name.name.lower(), set()).update(_read(alias.parent))
+    for given in table.query.find_all(exp.TableAlias):  # of a table function
+        if given.parent and not isinstance(given.parent, exp.CTE | exp.Subquery):
+            for part in (given, *given.columns):
+                aliases.setdefault(part.name.lower(), set()).update(_read(given.parent))
     outputs = zip(table.selected, _read_by_place(table.query), strict=False)
     return {name: _closure(read, lambda alias: aliases.get(alias, set())) for name, read in outputs}
 
