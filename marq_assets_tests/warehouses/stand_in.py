@@ -168,6 +168,9 @@ class Connection:
         for pattern, answer in {
             r"set .*|alter index .*": lambda: None,
             r"exec sys.sp_describe_first_result_set N'(.*)'": self._describe,
+            r"(?:create|drop) function .*|alter security policy .*": lambda: None,
+            rf'create security policy \S+\."(\w+)" add filter predicate (.*) on ({_TABLE}) with .*': self._note_policy,
+            r'drop security policy \S+\."(\w+)"': self._forget_policy,
             r".*sp_getapplock @Resource = N('.*?'), .*Mode = '(\w+)', @LockTimeout = (-1|0).*": self._lock,
             r"exec sys.sp_releaseapplock @Resource = N('.*?'), .*": self._unlock,
             rf"create or alter view ({_TABLE}) as (.*)": self._create_view,
@@ -257,6 +260,17 @@ class Connection:
             raise pyodbc.ProgrammingError("42000", "This is not a valid compression for a columnstore. (10799)")
         self._make_heap(table)
         self.link.execute(f"insert into sys.storage values (object_id({quote(table)}), null, 0, 'PAGE')")
+
+    def _note_policy(self, policy, call, table):
+        number = f"hashtext('{policy}')"
+        self.link.execute(
+            f"insert into sys.security_policies values ({number}, schema_id('etl_work'), '{policy}', true); "
+            f"insert into sys.security_predicates values ({number}, object_id({quote(table)}), 'FILTER', '({call})')"
+        )
+
+    def _forget_policy(self, policy):
+        for table in ("policies", "predicates"):
+            self.link.execute(f"delete from sys.security_{table} where object_id = hashtext('{policy}')")
 
     def _drop_default(self, altering, column):
         self.link.execute(f"{altering} alter {column} drop default")

@@ -105,3 +105,15 @@ begin
         end;
     end loop;
 end $$;
+
+-- Row security is only noted, never enforced.
+create view sys.database_principals as select rolname::text as name from pg_roles;
+create table sys.security_policies (object_id bigint, schema_id bigint, name text, is_enabled boolean);
+create table sys.security_predicates (
+    object_id bigint, target_object_id bigint, predicate_type_desc text, predicate_definition text, operation_desc text);
+create table sys.sql_expression_dependencies (referencing_id bigint, referenced_id bigint);
+create function schema_name(id bigint) returns text language sql return id::oid::regnamespace::text;
+create function object_name(id bigint) returns text language sql return (select relname from pg_class where oid = id);
+create function object_schema_name(id bigint) returns text language sql
+return (select schema_name(relnamespace::bigint) from pg_class where oid = id);
+create function object_definition(id bigint) returns text language sql return pg_get_viewdef(id::oid);

@@ -1,45 +1,19 @@
 """PostgreSQL's tables, views and indexes."""
 
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Collection
+from contextlib import AbstractContextManager, suppress
 from typing import TYPE_CHECKING, Literal
 
 import psycopg
 
+from marq_assets.databases.postgres.dependents import OPTIONS, dependents_aside
 from marq_assets.project.names import TableName
 from marq_assets.project.types import Column
 from marq_assets.warehouse.catalogue import Catalogue
-from marq_assets.warehouse.errors import WarehouseError
 from marq_assets.warehouse.syntax import quoted, relation
 
 if TYPE_CHECKING:
     from marq_assets.databases.postgres.warehouse import PostgresWarehouse  # noqa: F401
-
-
-_DEPENDENT_VIEWS = """
-with recursive dependent (oid, depth) as (
-    select cast(to_regclass({name}) as oid), 0
-    union
-    select r.ev_class, dependent.depth + 1 from dependent
-    join pg_depend d on d.refobjid = dependent.oid and d.classid = cast('pg_rewrite' as regclass)
-    join pg_rewrite r on r.oid = d.objid and r.ev_class <> dependent.oid
-    left join pg_attribute a on a.attrelid = d.refobjid and a.attnum = d.refobjsubid
-    where dependent.depth > 0 or {uses}
-)
-select cast(cast(c.oid as regclass) as text), pg_get_viewdef(c.oid), array_to_string(c.reloptions, ', '), array(
-    select format('grant %s on %s to %s%s', a.privilege_type, cast(c.oid as regclass),
-        case when a.grantee = 0 then 'public' else cast(cast(a.grantee as regrole) as text) end,
-        case when a.is_grantable then ' with grant option' end)
-    from aclexplode(c.relacl) a
-) || format('comment on view %s is %L', cast(c.oid as regclass), obj_description(c.oid)) || array(
-    select format('grant %s (%I) on %s to %s%s', a.privilege_type, t.attname, cast(c.oid as regclass),
-        case when a.grantee = 0 then 'public' else cast(cast(a.grantee as regrole) as text) end,
-        case when a.is_grantable then ' with grant option' end)
-    from pg_attribute t, aclexplode(t.attacl) a where t.attrelid = c.oid
-) || format('alter view %s owner to %s', cast(c.oid as regclass), cast(c.relowner as regrole))
-from dependent join pg_class c on c.oid = dependent.oid and c.relkind = 'v'
-group by c.oid, c.reloptions, c.relacl, c.relowner order by max(dependent.depth)
-"""
 
 
 class PostgresCatalogue(Catalogue["PostgresWarehouse"]):
@@ -76,31 +50,21 @@ class PostgresCatalogue(Catalogue["PostgresWarehouse"]):
                 other.execute(f"create schema {quoted(schema)}".encode())
 
     def create_view(self, name: TableName, query: str, ctes: str = "") -> None:
-        if self.kind_of(name) and self.warehouse.describe(query)[: len(held := self.columns(name))] != held:
-            with self._views_aside(name, first=query):  # a view may be replaced only by one with more columns
-                return
-        super().create_view(name, query)
+        """To replace a view resets its options, unless they are given again."""
+        if not self.kind_of(name):
+            super().create_view(name, query)
+        elif self.warehouse.describe(query)[: len(held := self.columns(name))] != held:
+            with dependents_aside(
+                self.warehouse, name, query=query
+            ):  # it may be replaced only by one that starts alike
+                pass
+        else:
+            oid = f"to_regclass({self.sql.text(relation(name))})"
+            options = self.warehouse.value(f"select {OPTIONS} from pg_class c where c.oid = {oid}")
+            self.warehouse.execute(f"create or replace view {relation(name)} {options} as {query}")
 
-    @contextmanager
-    def altering(self, name: TableName, columns: Collection[str]) -> Iterator[None]:
-        with self._views_aside(name, uses=f"a.attname in ({', '.join(map(self.sql.text, columns))})"):
-            yield
-
-    @contextmanager
-    def _views_aside(self, name: TableName, first: str = "", uses: str = "true") -> Iterator[None]:
-        """A column that a view uses cannot change, so views are dropped and made again, with their grants."""
-        views = self.warehouse.rows(_DEPENDENT_VIEWS.format(name=self.sql.text(relation(name)), uses=uses))
-        for view, *_ in reversed(views):
-            self.warehouse.execute(f"drop view {view}")
-        yield
-        for place, (view, definition, options, grants) in enumerate(views):
-            assert isinstance(grants, list)
-            query = first if first and not place else definition
-            try:
-                self.warehouse.execute(f"create view {view} {f'with ({options})' if options else ''} as {query}")
-            except WarehouseError as error:
-                raise WarehouseError(f"The view {view} would break: change or drop it first. {error}.") from None
-            self.warehouse.execute("; ".join(grants))
+    def altering(self, name: TableName, columns: Collection[str]) -> AbstractContextManager[None]:
+        return dependents_aside(self.warehouse, name, columns)
 
     def retype_column(self, name: TableName, column: Column, *, empty: bool = False) -> None:
         values = self.sql.cast("null" if empty else quoted(column.name), column.type)

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Literal
 
+from marq_assets.databases.sqlserver.access import SqlServerAccess
 from marq_assets.databases.sqlserver.driver import stored_type
 from marq_assets.databases.sqlserver.indexes import CATALOGUE, Index, indexable, indexes_from
 from marq_assets.databases.sqlserver.warehouse_sql import COLLATION
@@ -106,7 +107,8 @@ class SqlServerCatalogue(Catalogue["SqlServerWarehouse"]):
             self.drop_index(name, index.name)
         if was_columnstore := self._storage(name)[1] == _COLUMNSTORE:
             self.drop_index(name, _COLUMNSTORE)
-        yield
+        with SqlServerAccess(self.warehouse).policies_aside(name):
+            yield
         if was_columnstore:
             self.keep_storage(name, "columnstore")
         held = {column.name.lower(): column for column in self.columns(name)} if indexes else {}
