@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import polars as pl
 
 from marq_assets.files.conventions import Convention, conform_as_written
-from marq_assets.files.extract import CUT_SHORT, LINE
+from marq_assets.files.extract import LINE, UNKEYED
 from marq_assets.files.loading import BROKEN, FileLoader
 from marq_assets.files.typing_plan import TypingPlan
 from marq_assets.project.types import Column
@@ -45,9 +45,11 @@ def _key_is_sound(loader: FileLoader, key_cells: Sequence[str] | None) -> pl.Exp
     """A stray separator moves every cell after it. Leading cells stay, unless it lies within one, as in a name."""
     if key_cells is None:
         return pl.lit(False)
+    if not loader.extract.cells_can_shift:
+        return ~pl.col(BROKEN) | pl.all_horizontal(pl.col(name).is_not_null() for name in key_cells)
     if set(key_cells) != set(loader.extract.names[: len(key_cells)]):
         return ~pl.col(BROKEN)
     are_codes = pl.all_horizontal(
         pl.col(name).cast(pl.String).str.contains(_CODE).fill_null(False) for name in key_cells
     )
-    return ~pl.col(BROKEN) | (are_codes & ~pl.col(CUT_SHORT))
+    return ~pl.col(BROKEN) | (are_codes & ~pl.col(UNKEYED))

@@ -24,6 +24,7 @@ class Convention:
     def __init__(self, type_: SqlType, place: str) -> None:
         self.type = type_
         self.place = place
+        self.doubts: list[str] = []
 
     def survey(self, text: pl.Series) -> None:
         """Take note of a batch."""
@@ -105,6 +106,8 @@ class _Numbers(_Contested):
         grouped = self._marks_seen == {","} and self.type.is_integer and point_is_usual
         if len(shown) > 1 or not (shown or plain or grouped):
             raise self._refusal(doubt)
+        if not shown:
+            self.doubts.append(f'{self.place}: {doubt}, so "." was taken for the decimal mark. Set `decimal_mark`.')
         self.choice = shown.pop() if shown else "."
 
     def _readings(self, text: pl.Series) -> dict[str, pl.Series]:

@@ -10,7 +10,7 @@ from marq_assets.project.file_options import FileOptions
 from marq_assets.sources.base import SourceError
 
 LINE = "sys_line"  # Int64: where the row starts, counted as an editor or a spreadsheet shows it
-CUT_SHORT = "sys_cut_short"  # Boolean: the file breaks off in this row
+UNKEYED = "sys_cut_short"  # Boolean: the row is set aside, and may not be the only one, or the one, that its key names
 BATCH_ROWS = 100_000
 BATCH_BYTES = 32 * 2**20
 MEGABYTE = 10**6
@@ -30,6 +30,7 @@ class Extract(ABC):
 
     most_bytes = 4000 * MEGABYTE
     row_word = "line"
+    cells_can_shift = False  # in a row that is set aside, they may stand under the wrong headings
     headings: Sequence[str]  # as the file spells them
     point_is_usual = True  # with nothing else to go by, 1.250 is one and a quarter
 
@@ -38,6 +39,8 @@ class Extract(ABC):
         self.path = path
         self.name = path.name
         self.options = options
+        self.warnings: list[str] = []
+        self.doubts: list[str] = []  # less likely readings, worth a word only when a live row changes
         self._found_as = self._stamp()
         if not (size := path.stat().st_size):
             raise SourceError(f"{self.name} is empty, as a failed export leaves it. Export it again.")
@@ -49,7 +52,7 @@ class Extract(ABC):
 
     @abstractmethod
     def batches(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
-        """These columns, by folded name, with LINE and CUT_SHORT, and with ERROR and RAW_ROW on a broken line."""
+        """These columns, by folded name, with LINE and UNKEYED, and with ERROR and RAW_ROW on a broken line."""
 
     def schema(self, columns: Sequence[str]) -> dict[str, pl.DataType]:
         return dict.fromkeys(columns, pl.String())

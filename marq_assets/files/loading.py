@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import polars as pl
 
 from marq_assets.files.conventions import conform_as_written, conventions_for
-from marq_assets.files.extract import CUT_SHORT, LINE, Extract
+from marq_assets.files.extract import LINE, UNKEYED, Extract
 from marq_assets.files.scratch import ScratchDatabase
 from marq_assets.project.types import Column, SqlType
 from marq_assets.sources.base import ERROR, RAW_ROW, TransientError
@@ -13,7 +13,7 @@ from marq_assets.sources.fitting import shown
 from marq_assets.sources.frames import polars_schema
 
 BROKEN = "sys_broken"  # Boolean: the line's cells may stand under the wrong headings
-_MARKS = {LINE: pl.Int64(), CUT_SHORT: pl.Boolean(), ERROR: pl.String(), RAW_ROW: pl.String()}
+_MARKS = {LINE: pl.Int64(), UNKEYED: pl.Boolean(), ERROR: pl.String(), RAW_ROW: pl.String()}
 
 
 class FileLoader:

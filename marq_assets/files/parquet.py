@@ -6,7 +6,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from marq_assets.files.extract import CUT_SHORT, LINE, Extract, batch_rows
+from marq_assets.files.extract import LINE, UNKEYED, Extract, batch_rows
 from marq_assets.project.types import MAX_DIGITS
 from marq_assets.sources.base import ERROR, RAW_ROW
 
@@ -31,9 +31,10 @@ class ParquetFile(Extract):
             parquet = pq.ParquetFile(file, coerce_int96_timestamp_unit="us", pre_buffer=False)
             size = sum(parquet.metadata.row_group(n).total_byte_size for n in range(parquet.num_row_groups))
             for batch in parquet.iter_batches(batch_rows(parquet.metadata.num_rows, size), columns=spelled):
+                batch.validate(full=True)  # polars takes text on trust
                 lines = pl.int_range(first, first + len(batch), eager=True).alias(LINE).to_frame()
                 yield lines.hstack(self._frame(batch, columns)).with_columns(
-                    pl.lit(False).alias(CUT_SHORT), *(pl.lit(None, pl.String).alias(name) for name in (ERROR, RAW_ROW))
+                    pl.lit(False).alias(UNKEYED), *(pl.lit(None, pl.String).alias(name) for name in (ERROR, RAW_ROW))
                 )
                 first += len(batch)
 

@@ -1,6 +1,7 @@
 """One staged table over its files: the SELECT runs once, and its result is given in batches."""
 
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 from pathlib import Path
 
 import duckdb
@@ -33,19 +34,31 @@ class FileReader(Reader):
     def __init__(self, table: StagedTable, folder: Path, options: FileOptions, scratch: ScratchDatabase) -> None:
         self._table = table
         self._scratch = scratch
-        statement = Statement(table, folder)
-        given = self._bind(statement, options)
-        self.columns = [Column(name, self._type_of(name, given[name])) for name in table.selected]
+        self._options, self._statement = options, Statement(table, folder)
+        self._given = self._bind(self._statement, options)
+        self.columns = [Column(name, self._type_of(name, self._given[name])) for name in table.selected]
+
+    @cached_property
+    def _conventions(self) -> dict[str, Convention]:
+        """Reads the files and runs the SELECT, which `columns` alone does not need."""
         for loader in self._loaders.values():
             with reading(loader.extract.path):
                 loader.fill()
-        scratch.run(f"create table {_RESULT} as {statement.sql}")
-        self._conventions = self._settled({c.name: c.type for c in self.columns if given[c.name] == "VARCHAR"}, options)
+        self._scratch.run(f"create table {_RESULT} as {self._statement.sql}")
+        text = {column.name: column.type for column in self.columns if self._given[column.name] == "VARCHAR"}
+        settled = self._settled(text, self._options)
+        extracts = [loader.extract for loader in self._loaders.values()]
+        conventions = [c for loader in self._loaders.values() for c in loader.conventions.values()]
+        doubts = (*(e.doubts for e in extracts), *(c.doubts for c in (*conventions, *settled.values())))
+        self.warnings = [warning for extract in extracts for warning in extract.warnings]
+        self.doubts = list(dict.fromkeys(doubt for some in doubts for doubt in some))
+        return settled
 
     def rows(self, wanted: Rows, hashes: Hashes) -> Iterator[pl.DataFrame]:
         key = list(self._table.key)
         withheld = pl.DataFrame(schema=polars_schema(self.columns)).select(key)
         with running():
+            conventions = self._conventions
             for loader in self._loaders.values():
                 for rows in stand_ins(loader, self._plan, self.columns, key):
                     if self._plan.aggregates:  # a group without one of its lines would be wrong
@@ -53,7 +66,7 @@ class FileReader(Reader):
                         withheld = pl.concat([withheld, rows.select(key)])
                     yield self._completed(rows)
             for frame in self._result():
-                rows = conform_as_written(frame, self.columns, key, self._conventions)
+                rows = conform_as_written(frame, self.columns, key, conventions)
                 yield self._completed(_without(rows, withheld))
 
     def _bind(self, statement: Statement, options: FileOptions) -> dict[str, str]:

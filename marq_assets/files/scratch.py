@@ -1,7 +1,7 @@
 """The in-memory DuckDB in which a table's SELECT runs over its files."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from tempfile import TemporaryDirectory
 
 import duckdb
@@ -46,8 +46,8 @@ class ScratchDatabase:
 
 
 @contextmanager
-def open_scratch() -> Iterator[ScratchDatabase]:
-    with TemporaryDirectory(prefix="marq-") as spill:
+def open_scratch(*, spills: bool = True) -> Iterator[ScratchDatabase]:
+    with TemporaryDirectory(prefix="marq-") if spills else nullcontext("") as spill:
         settings = {"memory_limit": MEMORY_LIMIT, "temp_directory": spill, "autoinstall_known_extensions": "false"}
         with duckdb.connect(config={**settings, "threads": 2}) as connection:
             connection.execute("set global timezone = 'UTC'; set enable_progress_bar = false")
@@ -70,7 +70,8 @@ def running() -> Iterator[None]:
     except duckdb.OutOfMemoryException:
         raise SourceError(
             f"The SELECT needs more than {MEMORY_LIMIT} of memory, or the disk for temporary files is full. "
-            "Free some disk, or stage the files as they are and combine them in a model."
+            "Free some disk, or stage the files as they are and combine them in a model. A table with [mask] writes "
+            "no temporary files, so its files must fit in that memory."
         ) from None
     except duckdb.Error as error:
         raise SourceError(f"The SELECT failed over its files: {str(error).splitlines()[0]}") from None

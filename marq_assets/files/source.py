@@ -28,7 +28,9 @@ class FileSource(Source):
     @contextmanager
     def read(self, table: StagedTable) -> Iterator[Reader]:
         overrides = table.header.model_dump(include=set(FileOptions.model_fields), exclude_none=True)
-        with open_scratch() as scratch:
+        if table.header.separator:  # in a folder of fixed-width files
+            overrides.setdefault("widths", None)
+        with open_scratch(spills=not table.header.mask) as scratch:
             with running():
                 reader = FileReader(table, self.folder, self.settings.updated(**overrides), scratch)
             yield reader

@@ -60,7 +60,9 @@ class Statement:
         found = " ".join(f"{e.name} has: {', '.join(filter(None, e.names))[:500]}." for e in extracts.values())
         if missing := sorted(self.names - aliases - set(headings)):
             listed = ", ".join(f"`{name}`" for name in missing)
-            cure = suggestion(missing[0], headings) or " Correct the SELECT or the file, or set `separator`."
+            cure = (
+                suggestion(missing[0], headings) or " Correct the SELECT or the file, or set `separator` or `headings`."
+            )
             return SourceError(f"No file has a column {listed}.{cure} {found}")
         return SourceError(
             f"The SELECT cannot run: {str(error).splitlines()[0].rstrip('.')}. "

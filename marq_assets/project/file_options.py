@@ -15,6 +15,8 @@ class FileOptions(Declaration):
     quote: str | None = None  # empty where no cell is quoted
     escape: str | None = None  # inside quotes, makes the next quote or escape an ordinary character
     widths: dict[str, Annotated[int, Field(ge=1)]] | None = Field(default=None, min_length=1)  # in the file's order
+    headings: tuple[str, ...] | None = Field(default=None, min_length=1)  # of a delimited file that has none
+    skip: int | None = Field(default=None, ge=0)  # lines at the top of a text file that are not read
     sheet: str | None = None
     date_order: Literal["dmy", "mdy", "ymd"] | None = None
     decimal_mark: Literal[".", ","] | None = None

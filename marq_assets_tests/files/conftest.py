@@ -13,6 +13,8 @@ from marq_assets.sources.base import ERROR, KEY_UNREADABLE, RAW_KEY, Hashes, Row
 class Read:
     frame: pl.DataFrame
     types: dict
+    warnings: str
+    doubts: str
 
     @property
     def rows(self):
@@ -57,9 +59,8 @@ class Extracts:
         with source.read(table) as reader:
             batches = list(reader.rows(Rows(), Hashes.NONE))
             types = {column.name: str(column.type) for column in reader.columns}
-        return Read(
-            pl.concat(batches) if batches else pl.DataFrame(schema=[*types, ERROR, RAW_KEY, KEY_UNREADABLE]), types
-        )
+        frame = pl.concat(batches) if batches else pl.DataFrame(schema=[*types, ERROR, RAW_KEY, KEY_UNREADABLE])
+        return Read(frame, types, " ".join(reader.warnings), " ".join(reader.doubts))
 
     def refusal(self, *arguments, **settings):
         with pytest.raises(SourceError) as caught:

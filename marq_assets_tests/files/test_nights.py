@@ -44,8 +44,8 @@ def test_saving_the_file_in_another_locale_opens_no_version(drop):
 
 def test_bad_rows_are_logged_once_and_keep_their_last_good_version(drop):
     bad = "1,0042,2021-03-25,12.345\n2,7,2020-11-02,2,5\n"
-    assert drop.night("id,code,hired,pay\n" + bad).counts(TABLE) == (0, 0, 1)
-    assert drop.night("id,code,hired,pay\n4,9,,40\n" + bad).counts(TABLE) == (1, 0, 0)
+    assert drop.night("id,code,hired,pay\n4,9,,40\n" + bad).counts(TABLE) == (1, 0, 1)
+    assert drop.night("id,code,hired,pay\n" + bad + "4,9,,40\n").counts(TABLE) == (0, 0, 0)
     assert drop.pay == {1: 1250.5, 2: 20, 4: 40}
     assert drop.logged == ["pay: '12.345' does not fit decimal(6, 2)", "people.csv, line 3: 5 cells for 4 headings"]
     drop.night("id,code,hired,pay\n1,0042,2021-03-25,12.25\n2,7,2020-11-02,2.5\n")
@@ -85,3 +85,10 @@ def test_a_row_that_stops_matching_where_is_kept_as_it_is(drop):
     drop.declare(where="pay >= 10")
     assert not drop.night(FIRST.replace(",20\n", ",9\n") + "4,9,,1\n").errors
     assert drop.pay == {1: 1250.5, 2: 9, 3: 30}
+
+
+def test_a_second_reading_is_told_only_by_a_load_that_changes_a_live_row(drop):
+    two_ways = FIRST + '4,"a,,\nb,c",,5\n'
+    assert drop.night(two_ways).load(TABLE).warnings == ()
+    (warning,) = drop.night(two_ways.replace(",30", ",31")).load(TABLE).warnings
+    assert "line 5 was read as one row over 2 lines" in warning

@@ -167,3 +167,19 @@ def test_the_catalogue_lists_files_and_their_headings(extracts):
         ("ID", "varchar"),
         ("Full Name", "varchar"),
     ]
+
+
+def test_a_file_without_headings_gets_them_from_the_settings(extracts):
+    extracts.write("Staff; all\n1;a\n2;b;c\n3;d\n", "people.out")
+    read = extracts.read("select id, v from people.out", 'headings = ["ID", "v"]\nskip = 1')
+    assert (read.rows, read.reasons) == ([("1", "a"), ("3", "d")], ["people.out, line 3: 3 cells for 2 headings"])
+    assert extracts.read("select id, v from people.out", "widths = { id = 2, v = 3 }\nskip = 3").rows == [("3;", "d")]
+
+
+def test_a_pattern_reads_several_files_as_one(extracts):
+    extracts.write("id,v\n1,a\n", "p_1.csv").write("v;id\nb;2\nc;3;x\n", "P_2.CSV").write("id\n9\n", "q.csv")
+    read = extracts.read('select id, v, filename from "p_*.csv"')
+    assert read.rows == [("1", "a", "p_1.csv"), ("2", "b", "P_2.CSV")]
+    assert read.reasons == ["p_*.csv, line 3: 3 cells for 2 headings (in P_2.CSV)"]
+    assert "q.csv matches `*.csv`, but has no columns `v`" in extracts.refusal('select id, v from "*.csv"')
+    assert "no file" in extracts.refusal('select id from "z*.csv"')

@@ -1,11 +1,17 @@
+import re
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
 from uuid import UUID
+from zipfile import ZipFile
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import xlsxwriter
+
+from marq_assets.files import sheet_process
+
+SHEET = "xl/worksheets/sheet1.xml"
 
 
 def write_workbook(extracts, **sheets):
@@ -63,6 +69,7 @@ def test_a_stray_cell_in_the_far_corner_is_refused_before_it_fills_memory(extrac
         sheet = book.add_worksheet()
         sheet.write("A1", "id")
         sheet.write("XFD1048576", "x")
+    edit_sheet(extracts, ("A1:XFD1048576", "A1"))
     assert "17,179,869,184 cells" in extracts.refusal()
 
 
@@ -107,3 +114,38 @@ def test_the_last_day_survives_in_a_file_from_spark(extracts):
     table = pa.table({"id": [datetime(9999, 12, 31)]})
     pq.write_table(table, extracts.folder / "people.parquet", use_deprecated_int96_timestamps=True, store_schema=False)
     assert extracts.read().rows == [(datetime(9999, 12, 31),)]
+
+
+def edit_sheet(extracts, *changes):
+    path = extracts.folder / "people.xlsx"
+    with ZipFile(path) as archive:
+        parts = {name: archive.read(name) for name in archive.namelist()}
+    for pattern, replacement in changes:
+        parts[SHEET], made = re.subn(pattern.encode(), replacement.encode(), parts[SHEET])
+        assert made
+    with ZipFile(path, "w") as archive:
+        for name, part in parts.items():
+            archive.writestr(name, part)
+
+
+def test_formulas_without_results_are_noticed_and_any_error_is_text(extracts):
+    rows = [("v", "id", "other"), ("=1+1", 1), ("=2+2", 2), ("=3+3", 3), ("=4+4", 4), ("=5+5", 5), ("a", 6, "=6+6")]
+    write_workbook(extracts, Sheet=rows)
+    edit_sheet(
+        extracts,
+        (r"(1\+1|6\+6)</f><v>0</v>", r"\1</f>"),
+        (r"(2\+2)</f><v>0</v>", r"\1</f><v/>"),
+        (r"><f>3\+3</f><v>0", r' t="e"><f>3+3</f><v>#SPILL!'),
+        (r"><f>4\+4</f><v>0", r' t="str"><f>4+4</f><v>'),
+    )
+    read = extracts.read("select id, v from people", id="int")
+    assert (read.rows, read.keys_aside) == ([(3, "#SPILL!"), (4, None), (5, "0"), (6, "a")], [("1",), ("2",)])
+    assert "row 3: the formula under `v` has no saved result" in read.reasons[0]
+    assert "without calculating" in read.warnings
+
+
+def test_a_reader_that_aborts_fails_only_its_table(extracts, monkeypatch):
+    write_workbook(extracts, Sheet=[("id",), (1,)])
+    (script := extracts.root / "dies.py").write_text("import os; os._exit(134)")
+    monkeypatch.setattr(sheet_process, "__file__", str(script))
+    assert "status 134" in extracts.refusal()
