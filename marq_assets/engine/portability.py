@@ -1,7 +1,8 @@
-"""Refuses, with no connection, SQL that the project's warehouse could not run faithfully."""
+"""Refuses, with no connection, what the project's warehouse could not do faithfully."""
 
 from marq_assets.analysis.rendering.dialect import Dialect
 from marq_assets.databases import warehouse_database
+from marq_assets.engine.publishing import published_tables
 from marq_assets.project.errors import ProjectError
 from marq_assets.project.project import Project
 from marq_assets.project.queries import DUCKDB
@@ -20,4 +21,5 @@ def refuse_unportable(project: Project, dialect: Dialect | None = None) -> Proje
             )
         for check in table.checks:
             dialect.refuse_unsupported(check.query, f"{table.file}, check `{check.name}`")
+    published_tables(project)
     return project

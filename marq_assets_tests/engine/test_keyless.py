@@ -19,7 +19,7 @@ def test_copies_come_and_go_one_by_one_and_the_history_has_each(site):
     site.source(
         "create table t (who varchar, n integer); insert into t values ('a', 1), ('a', 1), ('a ', 1), (null, null)"
     )
-    keyless(site).model("dw.n", "select who, count(*) as copies from st.t group by who", key="who", slice="who")
+    keyless(site).model("dw.n", "select n, count(*) as copies from st.t group by n", key="n", slice="n")
     assert site.run().counts("st.t") == (4, 0, 0)
     first = site.now
     assert site.run().load("st.t").rows_read == 0
@@ -32,7 +32,7 @@ def test_copies_come_and_go_one_by_one_and_the_history_has_each(site):
     assert probe.gone == 2
     assert site.run().counts("st.t") == (2, 0, 2)
     assert site.bag(LIVE) == Counter([("a", 1), ("a ", 2), (None, None), (None, None)])
-    assert dict(site.rows("select who, copies from dw.n")) == {"a": 1, "a ": 1, None: 2}
+    assert dict(site.rows("select n, copies from dw.n")) == {1: 1, 2: 1, None: 2}
     assert site.bag(f"select who, n from st_psa.t where psa_valid_from = '{first}'")["a", 1] == 2
 
     site.source("insert into t values ('a', 1)")
