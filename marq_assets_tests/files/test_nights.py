@@ -47,7 +47,7 @@ def test_bad_rows_are_logged_once_and_keep_their_last_good_version(drop):
     assert drop.night("id,code,hired,pay\n4,9,,40\n" + bad).counts(TABLE) == (1, 0, 1)
     assert drop.night("id,code,hired,pay\n" + bad + "4,9,,40\n").counts(TABLE) == (0, 0, 0)
     assert drop.pay == {1: 1250.5, 2: 20, 4: 40}
-    assert drop.logged == ["pay: '12.345' does not fit decimal(6, 2)", "people.csv, line 3: 5 cells for 4 headings"]
+    assert drop.logged == ["pay: '12.345' does not fit decimal(6, 2)", "people.csv, line 4: 5 cells for 4 headings"]
     drop.night("id,code,hired,pay\n1,0042,2021-03-25,12.25\n2,7,2020-11-02,2.5\n")
     assert drop.pay == {1: 12.25, 2: 2.5}
 
