@@ -48,6 +48,7 @@ class _Scope:
     star: list[Field] = field(default_factory=list)
     aliases: dict[str, Field] = field(default_factory=dict)
     certain: bool = True
+    before_comma: int = 0  # so many of `star` are out of a join's reach, since JOIN binds tighter than a comma
 
 
 class Lineage:
@@ -132,6 +133,7 @@ class Lineage:
                 continue
             self._bind(projection, scope)
             certain &= not projection.find(exp.Columns, exp.Explode, exp.Unnest, exp.Aliases) and not _stars(projection)
+            certain &= not any(call.name.lower() == "unlist" for call in projection.find_all(exp.Anonymous))
             is_named = isinstance(projection, exp.Column) or projection.alias
             name = projection.alias_or_name.lower() if is_named else ""
             fields.append(Field(name, value=projection.unalias()))
@@ -153,7 +155,10 @@ class Lineage:
         return fields
 
     def _join(self, join: exp.Join, scope: _Scope) -> None:
-        left, right = list(scope.star), self._enter(join.this, scope)
+        if _is_comma(join):
+            scope.before_comma = len(scope.star)
+        before, right = list(scope.star), self._enter(join.this, scope)
+        left = before[scope.before_comma :]
         names = [name.name.lower() for name in join.args.get("using") or ()]
         if join.method == "NATURAL":
             names = [own.name for own in right if _named(left, own.name)]
@@ -166,7 +171,7 @@ class Lineage:
         if on := join.args.get("on"):
             self._bind(on, scope)
         if join.is_semi_or_anti_join:
-            scope.star, scope.sources = left, scope.sources[:-1]
+            scope.star, scope.sources = before, scope.sources[:-1]
             return
         for one, other in pairs:
             merged = {"RIGHT": other, "FULL": Field(one.name, same_as=(one, other))}.get(join.side, one)
@@ -203,6 +208,10 @@ def named_windows(node: exp.Expr) -> Iterator[exp.Window]:
     unused = {window.name.lower(): window for window in (select and select.args.get("windows")) or ()}
     while base := unused.pop(node.alias.lower(), None):
         yield (node := base)
+
+
+def _is_comma(join: exp.Join) -> bool:
+    return not any(value for part, value in join.args.items() if part != "this")
 
 
 def _looked_up(column: exp.Column, scope: _Scope | None) -> Field | None:

@@ -5,11 +5,12 @@ proven. A table that it reaches on every slice column is *tied*: a slice's rows 
 with the same values.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from sqlglot import exp
 
-from marq_assets.analysis.lineage import Field, Lineage, named_windows
+from marq_assets.analysis.families import Families
+from marq_assets.analysis.lineage import Field, Lineage, Origin, named_windows
 from marq_assets.project.queries import cte_of, table_references
 
 LEAF = "marq_leaf"  # in a table node's meta: its number among the query's stored tables
@@ -29,9 +30,9 @@ _PROVEN: dict[type[exp.Expr], set[str]] = {
 _AFTER_WHERE = {"limit", "offset"}
 
 
-def tied_leaves(lineage: Lineage, slice_: Sequence[str]) -> dict[int, Demand]:
+def tied_leaves(lineage: Lineage, slice_: Sequence[str], family: Callable[[Origin], str | None]) -> dict[int, Demand]:
     """For each tied table, by its LEAF number, its columns that hold the slice."""
-    query, pushing = lineage.query, _Pushdown(lineage)
+    query, pushing = lineage.query, _Pushdown(lineage, Families(lineage, family))
     outputs = [output.name for output in lineage.relation(query).fields]
     if not slice_ or query.find(exp.Collate) or any(outputs.count(name) != 1 for name in slice_):
         return {}
@@ -49,8 +50,8 @@ def _is_proven(node: exp.Expr, besides: set[str] | None = None) -> bool:
 
 
 class _Pushdown:
-    def __init__(self, lineage: Lineage) -> None:
-        self._lineage = lineage
+    def __init__(self, lineage: Lineage, families: Families) -> None:
+        self._lineage, self._families = lineage, families
         self.demands: dict[int, Places] = {}  # by the id of a table node, stored or CTE
 
     def into(self, query: exp.Expr, wanted: Places) -> None:
@@ -74,7 +75,7 @@ class _Pushdown:
                 self.into(cte.this, wanted)
 
     def _into_select(self, select: exp.Select, outputs: list[Field]) -> None:
-        joins, group = _Joins.of(select, self._lineage), select.args.get("group")
+        joins, group = _Joins.of(select, self._lineage, self._families), select.args.get("group")
         if not joins or (group and (not _is_proven(group) or group.find(exp.Rollup, exp.Cube, exp.GroupingSets))):
             return
         tied = []
@@ -97,7 +98,7 @@ class _Pushdown:
 
     def _into_correlated(self, select: exp.Select, outer: list[set[Field]]) -> None:
         """All that a subquery does comes after its WHERE, so an equality there with a tied outer column is enough."""
-        if _is_proven(select, _AFTER_WHERE) and (joins := _Joins.of(select, self._lineage)):
+        if _is_proven(select, _AFTER_WHERE) and (joins := _Joins.of(select, self._lineage, self._families)):
             tied = [_reached(fields, joins.equalities + joins.implications) for fields in outer]
             self._into_sources(select, joins, tied)
             self._into_ctes(select)
@@ -106,7 +107,8 @@ class _Pushdown:
 class _Joins:
     """A SELECT's sources, and along which of its conditions a filter may travel."""
 
-    def __init__(self, select: exp.Select, lineage: Lineage) -> None:
+    def __init__(self, select: exp.Select, lineage: Lineage, families: Families) -> None:
+        self._families = families
         self._lineage, joins, where = lineage, select.args.get("joins") or [], select.args.get("where")
         self.sources: list[exp.Expr] = [select.args["from_"].this, *(join.this for join in joins)]
         special = [join for join in joins if join.side or join.method == "ASOF" or join.is_semi_or_anti_join]
@@ -125,13 +127,13 @@ class _Joins:
         ]
 
     @classmethod
-    def of(cls, select: exp.Select, lineage: Lineage) -> "_Joins | None":
+    def of(cls, select: exp.Select, lineage: Lineage, families: Families) -> "_Joins | None":
         first, joins = select.args.get("from_"), select.args.get("joins") or []
         if not first or any(part.this.args.get("joins") for part in (first, *joins)):
             return None
         known = (_is_proven(j) and j.side in ("", "LEFT") and j.method in ("", "ASOF", "NATURAL") for j in joins)
         kinds = (join.kind in ("", "INNER", "OUTER", "CROSS", "SEMI", "ANTI") for join in joins)
-        return cls(select, lineage) if all(known) and all(kinds) else None
+        return cls(select, lineage, families) if all(known) and all(kinds) else None
 
     def is_plain(self, own: Field) -> bool:
         return id(own.source) in self._plain
@@ -141,7 +143,8 @@ class _Joins:
 
     def _of(self, join: exp.Join) -> Iterator[Step]:
         yield from self._steps(join.args.get("on"))
-        yield from (step for pair in self._lineage.using(join) for step in (pair, pair[::-1]))
+        alike = (pair for pair in self._lineage.using(join) if self._families.agree(*pair))
+        yield from (step for pair in alike for step in (pair, pair[::-1]))
 
     def _steps(self, condition: exp.Expr | None) -> Iterator[Step]:
         condition = condition and condition.unnest()
@@ -150,9 +153,11 @@ class _Joins:
             yield from self._steps(condition.right)
         elif isinstance(condition, exp.EQ | exp.NullSafeEQ):
             left, right = self.field(condition.left), self.field(condition.right)
+            if not (left and right and self._families.agree(left, right)):
+                return
             for start, end in ((left, right), (right, left)):
                 # The NULL that an outer join supplies says nothing about the slice.
-                if start and end and (isinstance(condition, exp.EQ) or self.is_plain(start)):
+                if isinstance(condition, exp.EQ) or self.is_plain(start):
                     yield start, end
 
 

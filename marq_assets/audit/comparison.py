@@ -1,10 +1,10 @@
 """Compares two relations by value, in the warehouse. Only counts and a few samples leave it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from marq_assets.project.types import Column, Kind
+from marq_assets.project.types import UNSCALED_NUMBER, Column, Kind, SqlType
 from marq_assets.warehouse.base import Warehouse
 from marq_assets.warehouse.syntax import flag, listed, quoted
 
@@ -47,6 +47,11 @@ class Comparer:
     computed: bool = False  # a sum of doubles depends on the order of its rows, so their last digits may differ
 
     def compare(self, expected: str, found: str) -> Comparison:
+        if self.computed:
+            return self._compared(expected, found)
+        return replace(self, columns=_by_value(self.columns), key=_by_value(self.key))._compared(expected, found)
+
+    def _compared(self, expected: str, found: str) -> Comparison:
         warehouse, key = self.warehouse, self.key or self.columns
         with warehouse.scratch.workspace():
             both = (
@@ -98,3 +103,8 @@ class Comparer:
         if self.computed and column.type.kind is Kind.DOUBLE:
             return f"({same} or {flag(f'abs({expected} - {found}) < abs({expected}) / 1e12')} = 1)"
         return f"({same})"
+
+
+def _by_value(columns: Sequence[Column]) -> list[Column]:
+    """Between two tables, 1.50 equals 1.5."""
+    return [Column(c.name, UNSCALED_NUMBER) if c.type == SqlType(Kind.DECIMAL) else c for c in columns]

@@ -38,6 +38,7 @@ def answer(warehouse: Warehouse, text: str, as_of: datetime | None, warn: Callab
             if name in states and (first := _first_load_after(warehouse, name, states[name], as_of)):
                 warn(f"{name} was first loaded at {first.isoformat()} UTC, so it has no rows as of an earlier time.")
     try:
+        warehouse.own_sql.confine()
         with warehouse.select(text) as result:
             yield result
     except WarehouseError as error:

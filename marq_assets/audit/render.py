@@ -37,10 +37,7 @@ def render(
     loaded = {name: state for name, state in states.items() if state.changed_at}
     states = {name: _declared(project.tables[name]) for name in project.above(table.name)} | loaded
     inputs = Inputs(project, _warehouse(project, dialect).warehouse_sql, states, project.date_of(utc_now()))
-    try:
-        rows = ModelQuery(table, inputs).render()
-    except ProjectError as error:
-        raise ProjectError(f"{table.file}: {error}") from None
+    rows = ModelQuery(table, inputs).render()
     then = f", which the load then joins to {', '.join(sorted({x.dimension for x in table.lookups.values()}))}"
     return {f"The model's SELECT{then if table.lookups else ''}": rows.sql}
 

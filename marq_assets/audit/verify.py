@@ -3,7 +3,9 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
+from marq_assets.analysis.rendering.dialect import Rendered
 from marq_assets.audit.comparison import Comparer, Comparison
+from marq_assets.audit.recomputing import as_stored, recomputed
 from marq_assets.engine import Engine
 from marq_assets.modeling.dimensions import DimensionBuilder
 from marq_assets.modeling.facts import FactBuilder
@@ -15,7 +17,7 @@ from marq_assets.project.errors import MarqError, TableError
 from marq_assets.project.names import AUDIT_COLUMNS, SOURCE, UNKNOWN_MEMBER, TableName
 from marq_assets.project.project import Project
 from marq_assets.project.tables import Model, StagedTable, Table
-from marq_assets.project.types import Column
+from marq_assets.project.types import Column, Kind, SqlType
 from marq_assets.project.years import ALL_YEARS
 from marq_assets.sources.base import MATCHES, Hashes, MissingTableError, Rows
 from marq_assets.staging.copying import RowCopier
@@ -51,7 +53,7 @@ def verify(engine: Engine, names: Iterable[TableName] | None = None, samples: in
     project, warehouse = engine.project, engine.warehouse
     chosen = set(project.tables if names is None else names)
     for name, table in project.tables.items():
-        if name in chosen and table.kind.has_rows:
+        if name in chosen and table.kind.has_rows and table.kind.is_marqs:
             with warehouse.locks.held([], [name, *project.above(name)]), warehouse.scratch.workspace():
                 verdicts = list(_Verifier(engine, table, samples).verdicts())
             yield from verdicts
@@ -69,6 +71,11 @@ def repair(project: Project, verdicts: Iterable[Verdict]) -> str:
     return f"marq run --full {' '.join(options)}" if tables else ""
 
 
+def _holds(stored: SqlType, given: SqlType) -> bool:
+    """An engine may find another length for the same text."""
+    return stored.kind is given.kind is Kind.TEXT or stored.widened(given) == stored
+
+
 class _Verifier:
     def __init__(self, engine: Engine, table: Table, samples: int) -> None:
         self._engine, self._warehouse, self._table, self._samples = engine, engine.warehouse, table, samples
@@ -83,7 +90,8 @@ class _Verifier:
                 raise TableError("It has never been loaded.")
             if not self._warehouse.catalogue.kind_of(table.name):
                 raise TableError("Someone has dropped it.")
-            if state.kind != table.kind or set(state.key) != set(table.key):
+            key = table.identity if table.kind.keeps_history else table.key
+            if state.kind != table.kind or set(state.key) != set(key):
                 raise TableError(f"Its kind or key in {table.file} has changed since it was loaded.")
             if isinstance(table, StagedTable):
                 yield from self._staged(table, state)
@@ -100,7 +108,7 @@ class _Verifier:
                     yield self._against_source(table, state, source)
             except MarqError as error:
                 yield Verdict(table.name, source, problem=f"It could not be compared. {error}")
-        key = [*map(state.column, table.key), SOURCE]
+        key = [*map(state.column, table.identity), SOURCE]
         known = ", ".join(map(warehouse.sql.text, serving))
         stray = f"stage_source is null or (stage_deleteflag = 0 and stage_source not in ({known}))"
         keys = f"select {listed(key)} from {self._stored} as t"
@@ -118,7 +126,7 @@ class _Verifier:
                 return self._read_and_compare(table, state, source, Rows(matching=False))
             return verdict
         except MissingTableError:
-            if not table.header.optional:
+            if not self._engine.project.is_optional(table, source):
                 raise
             return Verdict(table.name, source, note="Skipped: it is optional, and the source does not have it.")
 
@@ -133,24 +141,27 @@ class _Verifier:
             copier = RowCopier(warehouse, layout, reader, Hashes.NONE, rejects)
             copier.copy(wanted, read, landed)
         warehouse.write.refresh_statistics(read)
-        copier.refuse_repeats(read)
+        if not (keyless := table.header.keyless):
+            copier.refuse_repeats(read)
         key, live = (
-            warehouse.match(read, layout.key),
+            warehouse.match(read, layout.source_key),
             f"stage_source = {warehouse.sql.text(source)} and coalesce(stage_deleteflag, 0) = 0",
         )
 
         def in_read(condition: str) -> str:
-            return key.found_in(f"(select {listed(layout.key)} from {read} as r where {condition})", "t")
+            return key.found_in(f"(select {listed(layout.source_key)} from {read} as r where {condition})", "t")
 
         # The promise leaves out rows set aside, and those that `where` matches neither now nor when last read.
-        found = [live, *([f"not {in_read(f'{SET_ASIDE.name} = 1')}"] if rejects.seen else [])]
+        found = [live, *([f"not {in_read(f'{SET_ASIDE.name} = 1')}"] if rejects.seen and not keyless else [])]
         found += [f"(coalesce({MATCHES}, 1) = 1 or {in_read(f'{MATCHES} = 1')})"] if table.where else []
         found += [in_read("1 = 1")] if rejects.key_unreadable else []
         held = f"(select {listed(layout.selected)} from {self._stored} as t where {' and '.join(found)})"
         given = f"select {listed(layout.selected)} from {read} as t where {SET_ASIDE.name} = 0"
         expected = f"{given} and {MATCHES} = 1"
         expected += f" union all {given} and {MATCHES} <> 1 and {key.found_in(held, 't')}" if table.where else ""
-        comparison = self._comparer(layout.selected, layout.key).compare(f"({expected})", held)
+        comparison = self._comparer(layout.selected, [] if keyless else layout.key).compare(f"({expected})", held)
+        if keyless and comparison.extra <= rejects.count:  # each bad row may stand for its last good version
+            comparison = replace(comparison, extra=0, samples=[x for x in comparison.samples if x.kind != "extra"])
         notes = [f"{len(rejects.seen):,} bad row(s) at the source are set aside."] if rejects.seen else []
         notes += ["A row's key cannot be read, so extra rows cannot be told."] if rejects.key_unreadable else []
         return Verdict(table.name, source, comparison, note=" ".join(notes))
@@ -175,15 +186,30 @@ class _Verifier:
         warehouse = self._warehouse
         assert state.run_date and state.changed_at
         inputs = Inputs(self._engine.project, warehouse.sql, self._states, state.run_date)
-        rows, builder = ModelQuery(model, inputs).render(), builder_for(warehouse, model, inputs, state)
+        given, selected = recomputed(warehouse, model, inputs)
+        rows, builder = Rendered("", f"select * from {given}"), builder_for(warehouse, model, inputs, state)
         audit = () if model.kind.is_view else {column.name for column in AUDIT_COLUMNS}
-        selected = [Column(c.name.lower(), c.type) for c in warehouse.describe(rows.body, rows.ctes)]
-        wanted = {column.name for column in builder.columns(selected)}.difference(audit)
+        wanted = {column.name: column.type for column in builder.columns(selected) if column.name not in audit}
         columns = [column for column in state.columns if column.name not in audit]
         for held in (columns, warehouse.catalogue.columns(model.name)):
-            if odd := sorted(wanted ^ {column.name.lower() for column in held}.difference(audit)):
+            if odd := sorted(wanted.keys() ^ {column.name.lower() for column in held}.difference(audit)):
                 raise TableError(f"The table and {model.file} do not have the same columns: {', '.join(odd)}.")
-        key, problem = builder.identity(columns), ""
+        for column in columns:
+            if not _holds(column.type, wanted[column.name]):
+                raise TableError(
+                    f"`{column.name}` is stored as {column.type}, and its SELECT gives {wanted[column.name]}."
+                )
+        key, problem, note, varying = builder.identity(columns), "", "", list[str]()
+        if untracked := ModelQuery(model, inputs).untracked(warehouse):
+            note = f"It may differ since its last load: {untracked}."
+            if varying := self._varying(given, recomputed(warehouse, model, inputs)[0], selected):
+                note = f"Not compared, since they differ each time that it is computed: {', '.join(varying)}."
+                if (
+                    not model.kind.is_rebuildable
+                    or not set(varying).isdisjoint(model.key)
+                    or len(varying) == len(selected)
+                ):
+                    return Verdict(model.name, "its SELECT", note=f"Skipped. {note}")
         if isinstance(builder, DimensionBuilder):
             target = Target(warehouse, model.name, columns, key, None, ALL_YEARS, state.changed_at, False, state.rows)
             expected = self._members(model, state, builder.merged(target, rows)[1], columns)
@@ -197,8 +223,13 @@ class _Verifier:
                 refuse_repeats(warehouse, model, expected, key)
             elif key and warehouse.repeated_keys(expected, key, 1):
                 key = []  # a view's key is only checked, never enforced
-        comparison = replace(self._comparer(columns, key), computed=True).compare(expected, self._stored)
-        return Verdict(model.name, "its SELECT", comparison, problem)
+        found = as_stored(warehouse, self._stored, columns) if model.kind.is_view else self._stored
+        comparer = replace(self._comparer([c for c in columns if c.name not in varying], key), computed=True)
+        comparison = comparer.compare(expected, found)
+        return Verdict(model.name, "its SELECT", comparison, problem, note if varying or comparison.differences else "")
+
+    def _varying(self, first: str, second: str, columns: Sequence[Column]) -> list[str]:
+        return [column.name for column in columns if self._comparer([column], []).compare(first, second).differences]
 
     def _members(self, model: Model, state: TableState, merged: str, columns: Sequence[Column]) -> str:
         """One row for each version, and none of those that the merge has only now marked deleted: they are extra."""

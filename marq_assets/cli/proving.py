@@ -1,4 +1,4 @@
-"""Proving the numbers: verify, diff, freeze, forget and report."""
+"""Proving the numbers: verify, freeze and report."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,7 +10,6 @@ from marq_assets.cli.common import (
     JsonOption,
     ProjectOption,
     examples,
-    listed_names,
     open_engine,
     open_project,
     parse_time,
@@ -38,11 +37,11 @@ def verify(
     Changes nothing. Names each key and column that differs, and the command that repairs them. Exits 1 if any does.
     """
     from marq_assets.audit import verify as verifying
-    from marq_assets.cli.running import _selected
+    from marq_assets.cli.running import selected_tables
 
     verdicts = []
     with open_engine(open_project(project), read_only=True) as engine:
-        for verdict in verifying.verify(engine, _selected(engine.project, select), limit):
+        for verdict in verifying.verify(engine, selected_tables(engine.project, select), limit):
             verdicts.append(verdict)
             if not as_json:
                 found = verdict.comparison
@@ -84,52 +83,6 @@ def _print_differences(found: "Comparison", sides: Mapping[str, str], change: st
 
 @commands.command(
     epilog=examples(
-        "marq diff census_dm.fact_payroll dm.fact_payroll",
-        "marq diff legacy.job ps.ps_job --key emplid,empl_rcd,effdt,effseq --ignore lastupddttm",
-    )
-)
-def diff(
-    first: Annotated[str, typer.Argument(metavar="TABLE_A", help="Any table or view of the warehouse.")],
-    second: Annotated[str, typer.Argument(metavar="TABLE_B")],
-    key: Annotated[list[str] | None, typer.Option(metavar="COLS", help="Default: the key of either table.")] = None,
-    ignore: Annotated[list[str] | None, typer.Option(metavar="COLS", help="Columns to leave out.")] = None,
-    limit: LimitOption = 10,
-    as_json: JsonOption = False,
-    project: ProjectOption = None,
-) -> None:
-    """Show the rows and columns in which two tables differ.
-
-    Load times, hashes and rows flagged deleted are left out. Exits 1 if anything else differs.
-    """
-    from marq_assets.audit import diff as comparing
-
-    with reading_warehouse(project) as warehouse:
-        result = comparing.diff(warehouse, first, second, listed_names(key), listed_names(ignore), limit)
-    found = result.comparison
-    if as_json:
-        print_json({"same": result.is_same, **vars(result)})
-        raise typer.Exit(0 if result.is_same else 1)
-    say(f"Compared by {', '.join(result.key)}." if result.key else "No key is known, so whole rows were compared.")
-    for table, names in ((first, result.columns_only_in_first), (second, result.columns_only_in_second)):
-        if names:
-            say(f"Columns only in {table}: {', '.join(names)}. --ignore leaves them out.", "yellow")
-    if not found.differences:
-        say(f"No differences in {counted(found.rows, 'row')}.", "green")
-        raise typer.Exit(0 if result.is_same else 1)
-    sides = {"missing": f"only in {first}", "extra": f"only in {second}"}
-    counts = [("same", found.rows - found.missing - found.changed), ("changed", found.changed)]
-    say()
-    print_table(["rows", "count"], [*counts, (sides["missing"], found.missing), (sides["extra"], found.extra)])
-    if found.columns:
-        say()
-        print_table(["column", "rows changed"], found.columns.items())
-    say()
-    _print_differences(found, sides, "{expected} -> {found}")
-    raise typer.Exit(1)
-
-
-@commands.command(
-    epilog=examples(
         "marq freeze census_2025 --as-of 2025-11-01T23:59-06:00", "marq freeze --list", "marq freeze census_2025 --drop"
     )
 )
@@ -147,7 +100,7 @@ def freeze(
     No later run changes a freeze.
     """
     from marq_assets.audit import freeze as freezing
-    from marq_assets.cli.running import _selected
+    from marq_assets.cli.running import selected_tables
 
     if [as_of is not None, listing, drop].count(True) != 1 or listing == (name is not None):
         raise ProjectError("Give one of: NAME --as-of TIME, NAME --drop, or --list.")
@@ -160,7 +113,7 @@ def freeze(
     else:
         moment = parse_time("--as-of", as_of)
         with open_engine(open_project(project), read_only=False) as engine:
-            rows = freezing.freeze(engine, name, moment, _selected(engine.project, select))
+            rows = freezing.freeze(engine, name, moment, selected_tables(engine.project, select))
         if as_json:
             return print_json({"freeze": name.lower(), "as_of": moment, "rows": rows})
         print_table(["table", "rows"], [(table, "view" if count is None else count) for table, count in rows.items()])

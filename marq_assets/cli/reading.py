@@ -25,6 +25,7 @@ from marq_assets.cli.output import (
     warn,
 )
 from marq_assets.project.errors import MarqError
+from marq_assets.project.secrets import scrub
 
 if TYPE_CHECKING:
     from marq_assets.warehouse.base import Row, Warehouse
@@ -209,4 +210,4 @@ def render(
             states = stored_states(warehouse)
     for title, statement in rendering.render(opened, opened.table(table), dialect, states).items():
         ending = "\n;" if "--" in statement.strip().rpartition("\n")[2] else ";"
-        typer.echo(printable(f"-- {title}\n{statement.strip().removesuffix(';')}{ending}\n"))
+        typer.echo(printable(scrub(f"-- {title}\n{statement.strip().removesuffix(';')}{ending}\n")))

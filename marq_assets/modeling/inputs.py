@@ -8,14 +8,18 @@ from sqlglot import exp
 
 from marq_assets.analysis.rendering.dialect import Rendered
 from marq_assets.analysis.slicing import LEAF
+from marq_assets.analysis.splicing import put_in_date, spliced, with_aliases
+from marq_assets.analysis.splicing import reads_date as reads_date
 from marq_assets.project.errors import TableError
 from marq_assets.project.names import ETL_SCHEMA, HISTORY_COLUMNS, STAGE_COLUMNS, TableName
 from marq_assets.project.placement import PRODUCTION, Placement
 from marq_assets.project.project import Project
-from marq_assets.project.queries import DUCKDB, literal, name_of, table_references
+from marq_assets.project.queries import DUCKDB, name_of, table_references
 from marq_assets.project.types import Column
-from marq_assets.state.reading import readable
+from marq_assets.state.reading import changed_rows, readable
+from marq_assets.state.schema import ETL_TABLES
 from marq_assets.state.tables import TableState
+from marq_assets.warehouse.base import Warehouse
 from marq_assets.warehouse.syntax import WarehouseSql, listed, relation
 
 
@@ -51,32 +55,34 @@ class Inputs:
         where = " and ".join(filter(None, (*conditions, narrowing)))
         return f"(select {listed(self.columns(name))} from {table} as t{where and f' where {where}'})"
 
-    def render(self, query: exp.Query, written_in: str = DUCKDB, narrowing: Mapping[int, str] = {}) -> Rendered:
+    def render(self, query: exp.Query, written_in: str = DUCKDB) -> Rendered:
+        """`query` must be as it was parsed."""
+        if self.takes_own_text(written_in):
+            return Rendered("", spliced(query, lambda table: self.rows(name_of(table)), self.today))
+        return self.rewritten(with_aliases(query), written_in)
+
+    def takes_own_text(self, written_in: str) -> bool:
+        return written_in == self.sql.dialect.name == DUCKDB
+
+    def rewritten(self, query: exp.Query, written_in: str, narrowing: Mapping[int, str] = {}) -> Rendered:
         """`narrowing` has a condition on `t` for some of the query's tables, by their LEAF numbers."""
         if reads_date(query):
-            query = query.copy()
-            query.transform(lambda node: literal(self.today) if _is_date(node) else node, copy=False)
+            put_in_date(query := query.copy(), self.today)
         names = {name for name in map(name_of, table_references(query)) if name.schema != ETL_SCHEMA}
         return self.sql.dialect.render(
             query,
-            {name: self.columns(name) for name in names},
+            {table.name: table.columns for table in ETL_TABLES} | {name: self.columns(name) for name in names},
             lambda table: self.rows(name_of(table), narrowing.get(table.meta.get(LEAF, -1), "")),
             written_in,
         )
 
     def changes_since(self, name: TableName, moment: datetime) -> list[str]:
         """Relations, with conditions, that hold each row changed since then as it is and as it was."""
-        owner, since = self.place(name.owner), self.sql.literal(moment)
-        if self.state(name).kind.keeps_history:
-            parts = ((owner, "stage_modified"), (owner.closed_versions, "psa_valid_to"))
-        else:
-            parts = ((owner, "last_loaded"), (owner.replaced_rows, "sys_replaced_at"))
-        return [f"{relation(table)} where {stamp} > {since}" for table, stamp in parts]
+        return changed_rows(self.sql, self.place(name.owner), self.state(name), moment)
 
 
-def reads_date(query: exp.Query) -> bool:
-    return any(map(_is_date, query.find_all(exp.CurrentDate, exp.Anonymous)))
-
-
-def _is_date(node: exp.Expr) -> bool:
-    return isinstance(node, exp.CurrentDate) or (isinstance(node, exp.Anonymous) and node.name.lower() == "today")
+def untracked(warehouse: Warehouse, query: exp.Query, written_in: str = DUCKDB) -> list[str]:
+    """The constructs by which a query's result could change while its tables and the date do not."""
+    if written_in != warehouse.sql.dialect.name:
+        return []  # only constructs that marq knows are rendered for another engine
+    return warehouse.own_sql.untracked(spliced(query, lambda _: "(select 1 as x)", date.min, written_in))

@@ -80,6 +80,7 @@ def keep_indexes(warehouse: Warehouse, model: Model, name: TableName, state: Tab
     known = {column.name for column in state.columns}
     wanted = (*(own if warehouse.catalogue.needs_indexes else ()), *model.header.indexes)
     indexes = [index for index in wanted if index and known.issuperset(index)]
-    if state.layout != (layout := fingerprint(indexes)):
+    if state.layout != (layout := fingerprint(indexes, *filter(None, [model.header.storage]))):
+        warehouse.catalogue.keep_storage(name, model.header.storage)  # first, since it rebuilds the indexes
         warehouse.catalogue.keep_indexes(name, [list(map(state.column, index)) for index in indexes])
     return replace(state, layout=layout)

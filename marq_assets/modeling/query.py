@@ -1,19 +1,24 @@
 """A model's SELECT, with the views that it reads opened up so that slices reach the tables behind them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import cached_property
+from itertools import count
 
 from sqlglot import exp
 
-from marq_assets.analysis.lineage import Lineage
+from marq_assets.analysis.lineage import Lineage, Origin
 from marq_assets.analysis.rendering.dialect import Rendered
 from marq_assets.analysis.slicing import LEAF, Demand, tied_leaves
-from marq_assets.modeling.inputs import Inputs, reads_date
+from marq_assets.analysis.splicing import reads_date, spliced, with_aliases
+from marq_assets.modeling.inputs import Inputs, untracked
+from marq_assets.project.errors import ProjectError
 from marq_assets.project.names import TableName
 from marq_assets.project.project import Project
 from marq_assets.project.queries import name_of, table_references
 from marq_assets.project.tables import Model, fingerprint
+from marq_assets.project.types import Kind
 from marq_assets.state.tables import TableState
+from marq_assets.warehouse.base import Warehouse
 
 _LOAD_FACTS = {"stage_created", "stage_modified", "stage_deleteflag", "sys_hash_id"}
 _LOAD_FACTS |= {"psa_valid_from", "psa_valid_to", "psa_deleted_at"}
@@ -39,8 +44,29 @@ class ModelQuery:
         shapes = [[(c.name, str(c.type)) for c in self.inputs.columns(name)] for name in sorted(set(self.leaves))]
         return fingerprint([part.version for part in self._parts], shapes, dated and str(self.inputs.today))
 
+    def untracked(self, warehouse: Warehouse) -> str:
+        """Why it can be neither skipped nor narrowed; empty if it can."""
+        found = {part.file: untracked(warehouse, part.query, part.dialect) for part in self._parts}
+        uses = [f"{file} uses {', '.join(f'`{x}`' for x in used)}" for file, used in found.items() if used]
+        return f"{' and '.join(uses)}, whose changes marq cannot track" if uses else ""
+
     def render(self, narrowing: Mapping[int, str] = {}) -> Rendered:
-        return self.inputs.render(self._tree, self.model.dialect, narrowing)
+        """`narrowing` has a condition on `t` for some of the leaves, by their numbers."""
+        if self.inputs.takes_own_text(self.model.dialect):
+            return Rendered("", self._text(self.model, count(), narrowing))
+        try:
+            self.inputs.sql.dialect.refuse_long_names(self.model.selected)
+            return self.inputs.rewritten(self._tree, self.model.dialect, narrowing)
+        except ProjectError as error:
+            raise ProjectError(f"{self.model.file}: {error}") from None
+
+    def _text(self, model: Model, numbers: Iterator[int], narrowing: Mapping[int, str]) -> str:
+        def read(table: exp.Table) -> str:
+            if view := _open_view(self.inputs.project, name_of(table), model):
+                return f"({self._text(view, numbers, narrowing)})"
+            return self.inputs.rows(name_of(table), narrowing.get(next(numbers), ""))
+
+        return spliced(model.query, read, self.inputs.today)
 
     @property
     def slicings(self) -> list[tuple[str, ...]]:
@@ -56,19 +82,22 @@ class ModelQuery:
             return {}  # a member's versions are worked out together
         if not set(slice_) <= {column.name for column in state.columns}:
             return {}
-        columns = {name: {c.name: c.type for c in self.inputs.columns(name)} for name in set(self.leaves)}
-        tied = tied_leaves(Lineage(self._tree, lambda name: list(columns[name])), slice_)
-        families = [state.column(name).type.family for name in slice_]
-        for leaf, demand in tied.items():
-            typed = columns[self.leaves[leaf]]
-            # Across families, equal values are not the same values: '01' and '1' both equal 1.
-            if [typed[name].family if name in typed else "" for name in demand] != families or "float" in families:
-                return {}
-        return {
-            leaf: demand
-            for leaf, demand in tied.items()
-            if not self.inputs.state(self.leaves[leaf]).kind.keeps_history or _LOAD_FACTS.isdisjoint(demand)
-        }
+        types = {name: {c.name: c.type for c in self.inputs.columns(name)} for name in set(self.leaves)}
+
+        def family(origin: Origin) -> str | None:
+            type_, kind = types[origin.table][origin.column], self.inputs.state(origin.table).kind
+            may_be_collated = type_.kind is Kind.TEXT and not kind.stores_rows
+            return None if may_be_collated or type_.family == "float" else type_.family
+
+        def holds_slice(name: TableName, demand: Demand) -> bool:
+            upstream = self.inputs.state(name)
+            if upstream.kind.keeps_history and not {*_LOAD_FACTS, *upstream.overwritten}.isdisjoint(demand):
+                return False  # their old values are not kept
+            pairs = zip(demand, map(state.column, slice_), strict=True)
+            return all(family(Origin(name, own)) and types[name][own].widened(output.type) for own, output in pairs)
+
+        tied = tied_leaves(Lineage(self._tree, lambda name: list(types[name])), slice_, family)
+        return {leaf: demand for leaf, demand in tied.items() if holds_slice(self.leaves[leaf], demand)}
 
     def _leaves_of(self, model: Model) -> list[TableName]:
         self._parts.append(model)
@@ -83,14 +112,13 @@ class ModelQuery:
         numbers = iter(range(len(self.leaves)))
 
         def opened(model: Model) -> exp.Query:
-            tree = model.query.copy()
+            tree = with_aliases(model.query)
             for table in table_references(tree):
                 if view := _open_view(self.inputs.project, name_of(table), model):
-                    alias = table.args.get("alias") or exp.TableAlias(this=table.this)
-                    table.replace(exp.Subquery(this=opened(view), alias=alias, joins=table.args.get("joins")))
-                    for column in tree.find_all(exp.Column):
-                        if TableName(column.db.lower(), column.table.lower()) == view.name:
-                            column.set("db", None)
+                    attached = {
+                        part: value for part, value in table.args.items() if part not in ("this", "db", "catalog")
+                    }
+                    table.replace(exp.Subquery(this=opened(view), **attached))
                 else:
                     table.meta[LEAF] = next(numbers)
             return tree

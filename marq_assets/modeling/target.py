@@ -13,7 +13,7 @@ from marq_assets.project.types import TIMESTAMP, Column
 from marq_assets.project.years import Years
 from marq_assets.state.runs import SAMPLE_KEYS, count_by_year, shown_keys
 from marq_assets.warehouse.base import Warehouse
-from marq_assets.warehouse.syntax import flag, listed, relation
+from marq_assets.warehouse.syntax import ALWAYS, flag, listed, relation
 from marq_assets.warehouse.writing import MANY_ROWS
 
 REPLACED_AT = Column("sys_replaced_at", TIMESTAMP)
@@ -32,10 +32,9 @@ class Target:
     moment: datetime
     keeps_replaced: bool  # for the models that read this one, and for freezes
     rows: int
-    inserted: int = 0
-    updated: int = 0
-    deleted: int = 0
-    by_year: Counter[int] = field(default_factory=Counter)
+    inserted: Counter[int] = field(default_factory=Counter)  # these three by year
+    updated: Counter[int] = field(default_factory=Counter)
+    deleted: Counter[int] = field(default_factory=Counter)
 
     @property
     def table(self) -> str:
@@ -55,9 +54,9 @@ class Target:
     def fill(self, query: str, ctes: str = "") -> int:
         """Into an empty table, with nothing to compare."""
         select = f"select {listed(self.columns, 'f')}, {self._audit} from ({query}) as f where {self.in_years('f')}"
-        self.inserted = self.warehouse.write.insert(self.table, self.stored, select, ctes)
-        self.by_year.update(count_by_year(self.warehouse, self.table, self.year))
-        return self.inserted
+        count = self.warehouse.write.insert(self.table, self.stored, select, ctes)
+        self.inserted += self._counted(self.table)
+        return count
 
     def write(self, fresh: str, held: str, *, deleting: bool = True) -> None:
         """Make the `held` rows be the `fresh` ones. A row is this run's if it is, or was, in the run's years."""
@@ -83,10 +82,9 @@ class Target:
             )
         if not changed:
             return
-        new = warehouse.count(changes, "sys_new = 1")
-        self.inserted, self.updated = self.inserted + new, self.updated + changed - new
-        self.by_year.update(count_by_year(warehouse, changes, self.year))
-        if changed > new:
+        self.inserted += self._counted(changes, "sys_new = 1")
+        self.updated += (updated := self._counted(changes, "sys_new = 0"))
+        if updated:
             self._keep(held, key.found_in(changes, "t"))
         with (
             warehouse.catalogue.changing_much(self.name) if changed > max(MANY_ROWS, self.rows // 5) else nullcontext()
@@ -110,20 +108,21 @@ class Target:
             return
         rows, new = f"select {listed(self.stored)} from {uneven} as t where", "sys_copy > 2 * sys_stored"
         self._delete(f"{rows} sys_held = 1 and sys_copy > sys_wanted")
-        self.deleted -= warehouse.write.insert(
-            self.table, self.stored, f"{rows} sys_stored > sys_wanted and sys_copy <= sys_wanted"
+        warehouse.write.insert(
+            self.table, self.stored, f"{rows} (sys_stored > sys_wanted and sys_copy <= sys_wanted) or {new}"
         )
-        self.inserted += warehouse.write.insert(self.table, self.stored, f"{rows} {new}")
-        self.by_year.update(count_by_year(warehouse, uneven, self.year, new))
+        self.inserted += self._counted(uneven, new)
 
     def _delete(self, query: str) -> None:
         gone, count = self.warehouse.scratch.of(query)
         if count:
-            self._keep(gone, "1 = 1")
-            self.by_year.update(count_by_year(self.warehouse, gone, self.year))
-            self.deleted += self.warehouse.write.delete(
-                self.table, self.warehouse.match(gone, self.key or self.columns).found_in(gone, "t")
-            )
+            self._keep(gone, ALWAYS)
+            self.deleted += self._counted(gone)
+            key = self.warehouse.match(gone, self.key or self.columns)
+            self.warehouse.write.delete(self.table, key.found_in(gone, "t"))
+
+    def _counted(self, rows: str, where: str = ALWAYS) -> Counter[int]:
+        return +Counter(count_by_year(self.warehouse, rows, self.year, where))
 
     def _keep(self, rows: str, where: str) -> None:
         if self.keeps_replaced:

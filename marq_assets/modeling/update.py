@@ -45,9 +45,13 @@ class ModelUpdate:
         definition = query.definition
         work = pending(state, definition, query.reads, self._inputs, self._years)
         work = Pending("a full run was asked for") if self._run.options.full and not work.whole else work
+        untracked = query.untracked(warehouse)
+        work = Pending("it has an input that is not tracked") if untracked and not work.whole else work
         load = Load(method="none")
         if work or (model.kind.keeps_members and state.run_date != self._inputs.today):
             load, state = self._work(state, work)
+        if untracked:
+            load = replace(load, warnings=(f"It is recomputed whole on every run, since {untracked}.",))
         state = caught_up(state, definition, query.reads, self._inputs, self._years)
         return load, keep_indexes(warehouse, model, self._name, state)
 
@@ -82,11 +86,15 @@ class ModelUpdate:
         load = Load(
             method="whole" if reason else "slices" if count else "keys" if work else "date",
             rows_read=read,
-            inserted=target.inserted,
-            updated=target.updated,
-            deleted=target.deleted,
+            inserted=target.inserted.total(),
+            updated=target.updated.total(),
+            deleted=target.deleted.total(),
             message=f"Recomputed whole: {reason}." if reason else f"Recomputed {count:,} slice(s)." if count else "",
-            changes_by_year=dict(target.by_year),
+            by_year={
+                "inserted": dict(target.inserted),
+                "updated": dict(target.updated),
+                "deleted": dict(target.deleted),
+            },
         )
         changed = load.changes or not self._traceable
         return load, self._after_changes(builder.state, target, cursors) if changed else builder.state
@@ -164,7 +172,7 @@ class ModelUpdate:
             spent = f"{REPLACED_AT.name} <= {warehouse.sql.literal(oldest)}"
             warehouse.write.delete(relation(self._name.replaced_rows), spent)
         by_year = count_by_year(warehouse, target.table, target.year)
-        if target.inserted + target.updated + target.deleted > target.rows // 10:
+        if (target.inserted + target.updated + target.deleted).total() > target.rows // 10:
             warehouse.write.refresh_statistics(target.table)
         traceable_after = max(oldest, state.traceable_after or oldest)
         return replace(

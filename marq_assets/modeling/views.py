@@ -2,9 +2,10 @@
 
 from dataclasses import replace
 
+from marq_assets.analysis.rendering.dialect import Rendered
 from marq_assets.modeling.inputs import Inputs
 from marq_assets.modeling.layout import claim
-from marq_assets.modeling.pending import caught_up, pending
+from marq_assets.modeling.pending import Pending, caught_up, pending
 from marq_assets.modeling.query import ModelQuery
 from marq_assets.project.errors import TableError
 from marq_assets.project.tables import Model, Procedure
@@ -13,16 +14,19 @@ from marq_assets.project.years import ALL_YEARS
 from marq_assets.state.runs import Load, Run
 from marq_assets.state.tables import TableState
 from marq_assets.warehouse.base import Warehouse
+from marq_assets.warehouse.syntax import quoted
 
 
 def update_view(warehouse: Warehouse, model: Model, inputs: Inputs, run: Run) -> tuple[Load, TableState]:
     name, query = inputs.place(model.name), ModelQuery(model, inputs)
     state, definition = claim(warehouse, model, name, inputs.states.get(name)), query.definition
     work = pending(state, definition, query.reads, inputs, ALL_YEARS)
+    untracked = query.untracked(warehouse)
+    work = Pending(untracked) if untracked else work
     defining = bool(work.whole) or run.options.full or not warehouse.catalogue.kind_of(name)
     if defining:
         rows = query.render()
-        warehouse.catalogue.create_view(name, rows.body, rows.ctes)
+        warehouse.catalogue.create_view(name, _in_lower_case(warehouse, rows), rows.ctes)
         state = replace(
             state,
             key=model.key,
@@ -30,7 +34,16 @@ def update_view(warehouse: Warehouse, model: Model, inputs: Inputs, run: Run) ->
         )
     if work:
         state = state.changed(run.time, traceably=False)
-    return Load(method="view" if defining else "none"), caught_up(state, definition, query.reads, inputs, ALL_YEARS)
+    warnings = (f"What reads it is recomputed whole on every run, since {untracked}.",) if untracked else ()
+    load = Load(method="view" if defining else "none", warnings=warnings)
+    return load, caught_up(state, definition, query.reads, inputs, ALL_YEARS)
+
+
+def _in_lower_case(warehouse: Warehouse, rows: Rendered) -> str:
+    names = [column.name for column in warehouse.describe(rows.body, rows.ctes)]
+    if all(name == name.lower() for name in names):
+        return rows.body
+    return f"select {', '.join(f'{quoted(name)} as {quoted(name.lower())}' for name in names)} from ({rows.body}) as q"
 
 
 def run_procedure(warehouse: Warehouse, procedure: Procedure, inputs: Inputs, run: Run) -> tuple[Load, TableState]:

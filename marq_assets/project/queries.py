@@ -14,6 +14,7 @@ from marq_assets.project.errors import ProjectError, suggestion
 from marq_assets.project.names import TableName
 
 DUCKDB = "duckdb"
+_TEXT = "marq_text"
 
 
 def parse_query(text: str, place: str, dialect: str = DUCKDB) -> exp.Query:
@@ -21,7 +22,22 @@ def parse_query(text: str, place: str, dialect: str = DUCKDB) -> exp.Query:
     query = statements[0] if len(statements) == 1 else None
     if not isinstance(query, exp.Query) or query.find(exp.Into, exp.DML, exp.Lock):
         raise ProjectError(f"{place}: there must be exactly one SELECT here, and it may only read.")
+    query.meta[_TEXT] = text
     return query
+
+
+def text_of(query: exp.Query) -> str:
+    """What `parse_query` read it from, to which its names' positions refer."""
+    return str(query.meta[_TEXT])
+
+
+def outside_names(query: exp.Query) -> set[str]:
+    """The functions, types and files that it names and SQL does not define, which a procedure may make."""
+    names = {call.name for call in query.find_all(exp.Anonymous)}
+    names |= {type_.text("kind") for type_ in query.find_all(exp.DataType)}
+    readers = (table.this for table in query.find_all(exp.Table) if isinstance(table.this, exp.Func))
+    names |= {text.name for reader in readers for text in reader.find_all(exp.Literal) if "." in text.name}
+    return {name.lower() for name in names if name}
 
 
 def parse_condition(text: str, place: str, dialect: str = DUCKDB) -> exp.Expr:

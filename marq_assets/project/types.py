@@ -64,7 +64,7 @@ class SqlType:
     kind: Kind
     size: int | None = None  # a decimal's digits, or the most characters of text; None is no limit
     scale: int = 0
-    spelling: str = ""  # of a native type
+    spelling: str = ""  # of a native type, or of one that is finer than its kind
 
     @classmethod
     def parse(cls, text: str, dialect: str | None = None) -> Self:
@@ -118,7 +118,7 @@ class SqlType:
             return _common_decimal(self, other)
         if self.kind is Kind.TEXT:
             return replace(self, size=max(self.size, other.size) if self.size and other.size else None)
-        return max(self, other, key=lambda type_: list(Kind).index(type_.kind))
+        return max(self, other, key=lambda type_: (list(Kind).index(type_.kind), type_.spelling))
 
 
 def _common_decimal(first: SqlType, second: SqlType) -> SqlType | None:

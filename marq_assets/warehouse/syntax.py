@@ -67,16 +67,18 @@ class WarehouseSql:
         return self.cast(spelled, type_) if type_ else spelled
 
     def exact(self, value: str, type_: SqlType) -> list[str]:
-        """What to group or partition by so that only identical values fall together."""
+        """What to group or partition by so that only identical values fall together. The first stands for the value."""
         return [value]
 
     def same(self, left: str, right: str, type_: SqlType) -> str:
         """True for identical values, two NULLs included, and never unknown."""
-        return f"{left} is not distinct from {right}"
+        pairs = zip(self.exact(left, type_), self.exact(right, type_), strict=True)
+        tests = [f"{one} is not distinct from {other}" for one, other in pairs]
+        return f"({' and '.join(tests)})" if tests[1:] else tests[0]
 
     def equal(self, left: str, right: str, type_: SqlType, *, nullable: bool, exact: bool) -> str:
         """Like `same`, in a form that the engine can join on. Unless `exact`, by the engine's own equality."""
-        return self.same(left, right, type_)
+        return self.same(left, right, type_) if exact else f"{left} is not distinct from {right}"
 
     def json_object(self, columns: Sequence[Column], alias: str) -> str:
         pairs = ", ".join(f"{self.text(column.name)}, {quoted(column.name, alias)}" for column in columns)

@@ -80,7 +80,8 @@ def test_as_of_gives_the_rows_that_were_live(site, marq):
         return sorted(ended.out.splitlines()[1:])
 
     names = "with t as (select st.t.name from ST.t) select name from t"
-    assert rows(names, "2024-06-01") == []
+    early = marq(site, "sql", names, "--as-of", "2024-06-01", "--format", "csv")
+    assert early.out.split() == ["name"] and "2024-06-01T21:00:00" in early.err
     assert rows(names, "2024-06-01T21:00") == rows(names, "2024-06-02T20:59:59.999999") == ["a", "b", "n"]
     assert rows(names, "2024-06-02T16:00-05:00") == ["A", "N"]
     assert rows(names, "2024-06-04") == ["B", "N", "c"]

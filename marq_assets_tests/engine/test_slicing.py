@@ -43,7 +43,7 @@ QUERIES = {
     "with c as (select k, j, v from st.a) select c.k, d.v from c join c as d on d.k = c.j": "",
     "with c as (select k, v from st.a) select k, v - (select max(v) from c) as v from c": "",
     "with c as (select k, v from st.a), d as (select max(v) as top from c) select k, top as v from c, d": "",
-    "select a.k, b.v from st.a join st.b on b.t = a.k": "",
+    "select a.k, b.v from st.a join st.b on b.t = a.k": "a",
     "select a.k, x.v from st.a, lateral (select max(v) as v from st.b where b.k = a.k) as x": "ab",
 }
 

@@ -8,7 +8,7 @@ from sqlglot import exp
 
 from marq_assets.analysis.trees import Unsupported, is_constant, unit_of, whole_number
 from marq_assets.project.queries import DUCKDB
-from marq_assets.project.types import Kind, SqlType
+from marq_assets.project.types import DOUBLE, Kind, SqlType
 
 Constructs = dict[type[exp.Expr], frozenset[str]]
 
@@ -117,6 +117,7 @@ _TEXTS: dict[type[exp.Expr], str] = {
     exp.SplitPart: "delimiter",
     exp.Escape: "expression",
 }
+_BITS_OF_A_REAL = 24
 _SUBTOTALS = (exp.Rollup, exp.Cube, exp.GroupingSets)
 _CLAUSES = (exp.Query, exp.Join, exp.Group, exp.Table, exp.Window, exp.WindowSpec, exp.With, exp.CTE, exp.Limit)
 
@@ -199,8 +200,14 @@ def cast_type(cast: exp.Cast) -> SqlType | None:
         type_ = SqlType.parse(cast.to.sql(DUCKDB), DUCKDB)
     except ValueError:
         return None
+    if type_.kind is Kind.REAL and any(int(bits.name) > _BITS_OF_A_REAL for bits in cast.to.expressions):
+        return DOUBLE
     rounds = cast.to.is_type("timestamp_s", "timestamp_ms", "timestamp_ns", "uuid", "bit")
-    return None if rounds or type_.kind is Kind.BINARY or (type_.is_dated and cast.to.expressions) else type_
+    return (
+        None
+        if rounds or type_.kind is Kind.BINARY or ((type_.is_dated or type_.kind is Kind.TIME) and cast.to.expressions)
+        else type_
+    )
 
 
 def _window_faults(node: exp.Expr) -> Iterator[str]:

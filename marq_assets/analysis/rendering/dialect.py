@@ -1,6 +1,6 @@
 """An engine's SQL: how it quotes, and how a parsed query becomes the text that it runs."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from sqlglot import exp
@@ -42,6 +42,7 @@ class Dialect:
     constructs: Constructs = {}  # what the writer renders faithfully
     hoists_ctes = False  # WITH may stand only at the start of a statement
     reserved_words: Collection[str] = ()
+    cuts_names_at: int | None = None  # bytes, with no error
 
     def quote(self, name: str) -> str:
         return exp.to_identifier(name, quoted=True).sql(self.name)
@@ -105,7 +106,18 @@ class Dialect:
         except Unsupported as construct:
             raise ProjectError(f"{place}: {self._refusal(construct)}") from None
 
+    def refuse_long_names(self, names: Iterable[str]) -> None:
+        if name := next((name for name in names if self._cut(name) != name.encode()), None):
+            raise ProjectError(f"{self.product} would cut the name `{name}` to {self.cuts_names_at} bytes. Shorten it.")
+
+    def _cut(self, name: str) -> bytes:
+        return name.encode()[: self.cuts_names_at]
+
     def _check(self, query: exp.Expr) -> None:
+        whole: dict[bytes, str] = {}
+        for name in (identifier.name.lower() for identifier in query.find_all(exp.Identifier)):
+            if (other := whole.setdefault(self._cut(name), name)) != name:
+                raise Unsupported(f"the names `{other}` and `{name}` (it keeps {self.cuts_names_at} bytes of each)")
         replace_synonyms(query)
         check_constructs(query, self.constructs, self.faults)
 

@@ -67,12 +67,27 @@ def resolved(query: exp.Query, columns: Mapping[TableName, Sequence[Column]], na
         if stored <= columns.keys():
             _expand_aliases_in_order(each)
         _spell_out_keys(each)
+    if stored <= columns.keys():
+        _refuse_outward_names(select)
     for cte in select.ctes:
         for column in cte.find_all(exp.Column):
             source = source_of(column)
             if column.table and not (source and source.find_ancestor(exp.CTE) is cte):
                 raise Unsupported(f"{quoted(column)} in a CTE that reads no table of that name")
     return select
+
+
+def _refuse_outward_names(query: exp.Select) -> None:
+    """DuckDB alone lets a subquery see the sources before it in FROM, and the aliases of the SELECT around it."""
+    for column in query.find_all(exp.Column):
+        source, own = source_of(column), column.parent_select
+        outer = source.parent_select if source else None
+        if outer and outer is not own and any(node is column for beside in sources(outer) for node in beside.walk()):
+            raise Unsupported(f"{quoted(column)} in a subquery beside its table in FROM (a lateral join)")
+        is_loose = not column.table and not _is_bare_key(column)
+        while is_loose and own and (own := own.parent_select):
+            if column.name in own.named_selects:
+                raise Unsupported(f"the alias {quoted(column)} within a subquery")
 
 
 def _qualified(select: exp.Select, stored: set[TableName], columns: Mapping[TableName, Sequence[Column]]) -> exp.Select:

@@ -3,7 +3,7 @@
 import getpass
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from functools import cache
 from typing import Any
 
@@ -15,6 +15,7 @@ from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_f
 from marq_assets.databases.duckdb.access import DuckDbAccess
 from marq_assets.databases.duckdb.catalogue import DuckDbCatalogue
 from marq_assets.databases.duckdb.memory import DuckDbMemory
+from marq_assets.databases.duckdb.own_sql import CATALOG, DuckDbOwnSql
 from marq_assets.databases.duckdb.writing import DuckDbWriter
 from marq_assets.project.errors import ProjectError
 from marq_assets.project.types import Column, Kind, SqlType
@@ -22,7 +23,10 @@ from marq_assets.warehouse.base import BATCH_ROWS, Opening, Result, Row, Warehou
 from marq_assets.warehouse.errors import WarehouseBusyError, WarehouseError, WarehouseMemoryError
 from marq_assets.warehouse.syntax import Match, WarehouseSql, listed
 
-_CATALOG = "marq_warehouse"  # the file's stem could clash with a schema
+_KEPT_AS_IT_IS = re.compile(
+    r"BOOLEAN|U?(TINYINT|SMALLINT|INTEGER|BIGINT)|HUGEINT|DECIMAL\([\d, ]+\)|FLOAT|DOUBLE|VARCHAR|UUID|BLOB|DATE|TIME"
+    r"|TIMESTAMP(_S|_MS| WITH TIME ZONE)?"
+)
 _KEEPS_THE_CATALOGUE = re.compile(
     r"insert|update|delete|truncate|begin|commit|set |create temporary|drop table if exists marq_scratch_"
 )
@@ -31,6 +35,7 @@ _HELD = ("Could not set lock", "already open in", "used by another process", "Un
 
 class DuckDbWarehouse(Warehouse):
     catalogue: DuckDbCatalogue
+    own_sql: DuckDbOwnSql
 
     def __init__(self, sql: WarehouseSql, opening: Opening) -> None:
         super().__init__(sql, opening)
@@ -39,6 +44,7 @@ class DuckDbWarehouse(Warehouse):
         self.path = path = (opening.folder / str(opening.url.database)).resolve()
         self.user = getpass.getuser()
         self.catalogue, self.write, self.access = DuckDbCatalogue(self), DuckDbWriter(self), DuckDbAccess(self)
+        self.own_sql = DuckDbOwnSql(self)
         settings, on_wait, read_only = opening.settings, opening.on_wait, opening.read_only
         with ExitStack() as stack, self.errors():
             if not (read_only or opening.in_memory):
@@ -48,6 +54,7 @@ class DuckDbWarehouse(Warehouse):
                 duckdb.connect(config={**options, "temp_directory": "" if opening.in_memory else f"{path}.tmp"})
             )
             self.connection.execute("set TimeZone = 'UTC'; set enable_progress_bar = false")
+            self.connection.execute(f"set file_search_path = {sql.text(str(opening.folder))}")
             self.memory = DuckDbMemory(self, settings.memory_limit)
             patience = stop_after_delay(settings.wait if on_wait else 0)
             busy = retry_if_exception_type(WarehouseBusyError)
@@ -75,8 +82,9 @@ class DuckDbWarehouse(Warehouse):
         absent = in_memory or (read_only and not self.path.exists())
         target = "':memory:'" if absent else self.sql.text(str(self.path))
         mode = " (read_only)" if read_only and not absent else ""
-        self.execute(f"attach {target} as {_CATALOG}{mode}; use {_CATALOG}")
-        self.execute("set enable_external_access = false" if read_only else "set preserve_insertion_order = false")
+        self.execute(f"attach {target} as {CATALOG}{mode}; use {CATALOG}")
+        if not read_only:
+            self.execute("set preserve_insertion_order = false")
 
     @contextmanager
     def errors(self) -> Iterator[None]:
@@ -107,6 +115,14 @@ class DuckDbWarehouse(Warehouse):
             counted = self.connection.execute(statement).fetchall()
         return counted[0][0] if counted and isinstance(counted[0][0], int) else 0
 
+    def run_procedure(self, body: str) -> None:
+        try:
+            super().run_procedure(body)
+        finally:
+            self.own_sql.forget()
+            with suppress(WarehouseError):  # what it has set must not reach the models after it
+                self.execute(f"set TimeZone = 'UTC'; use {CATALOG}")
+
     @contextmanager
     def select(self, query: str) -> Iterator[Result]:
         def rows() -> Iterator[Row]:
@@ -131,9 +147,12 @@ class DuckDbWarehouse(Warehouse):
         return super().repeated_keys(table, key, limit) if suspect else []
 
     def match(self, table: str, columns: Sequence[Column], *, exact: bool = True) -> Match:
-        return Match(self.sql, columns, {column.name for column in columns})
+        return Match(self.sql, columns, {column.name for column in columns}, exact)
 
 
 @cache
 def _type(spelling: str) -> SqlType:
-    return SqlType(Kind.INTEGER) if spelling == '"NULL"' else type_named(spelling, "duckdb")
+    spelling = spelling.replace('"NULL"', "INTEGER")
+    if spelling == "TIMESTAMP_NS":
+        return SqlType(Kind.TIMESTAMP, spelling=spelling)
+    return type_named(spelling, "duckdb") if _KEPT_AS_IT_IS.fullmatch(spelling) else SqlType.native(spelling)

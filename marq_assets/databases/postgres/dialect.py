@@ -9,7 +9,7 @@ from marq_assets.databases.postgres.writer import PostgresWriter
 
 class PostgresDialect(Dialect):
     name, product, reserved_words = "postgres", "PostgreSQL", RESERVED_WORDS
-    writer = PostgresWriter
+    writer, cuts_names_at = PostgresWriter, 63
     constructs = IN_WAREHOUSES | constructs_of({"SplitPart": "this delimiter part_index"})
 
     def text(self, value: str) -> str:

@@ -24,19 +24,26 @@ class PostgresWarehouseSql(WarehouseSql):
         return self.cast(value, type_) + _collation(type_)
 
     def exact(self, value: str, type_: SqlType) -> list[str]:
-        return [f"cast({value} as text)" if type_.kind is Kind.NATIVE else value]  # json has no equality
-
-    def same(self, left: str, right: str, type_: SqlType) -> str:
-        return super().same(self.exact(left, type_)[0], self.exact(right, type_)[0], type_)
+        """To PostgreSQL, -0.0 equals 0.0, and 1.0 equals 1.00. Json has no equality."""
+        if type_.family == "float":
+            return [value, f"({value} = 0 and atan2({value}, -1) < 0)"]
+        if type_ == SqlType(Kind.DECIMAL):
+            return [value, f"scale({value})"]
+        return [f"cast({value} as text)" if type_.kind is Kind.NATIVE else value]
 
     def equal(self, left: str, right: str, type_: SqlType, *, nullable: bool, exact: bool) -> str:
         """A join on IS NOT DISTINCT FROM is a nested loop."""
+        finer = []
+        if exact:
+            (left, *lefts), (right, *rights) = self.exact(left, type_), self.exact(right, type_)
+            finer = [f"{one} is not distinct from {other}" for one, other in zip(lefts, rights, strict=True)]
         if not nullable:
-            return f"{left} = {right}"
-        if type_.kind is Kind.NATIVE:
-            left, right, type_ = self.exact(left, type_)[0], self.exact(right, type_)[0], SqlType(Kind.TEXT)
+            return " and ".join([f"{left} = {right}", *finer])
+        if type_.kind is Kind.NATIVE and not exact:
+            return f"{left} is not distinct from {right}"
         stand_in = _ANY_VALUE.get(type_.family, "'0'")
-        return f"coalesce({left}, {stand_in}) = coalesce({right}, {stand_in}) and ({left} is null) = ({right} is null)"
+        equal = f"coalesce({left}, {stand_in}) = coalesce({right}, {stand_in})"
+        return " and ".join([equal, f"({left} is null) = ({right} is null)", *finer])
 
     def json_object(self, columns: Sequence[Column], alias: str) -> str:
         values = ", ".join(quoted(column.name, alias) for column in columns)
