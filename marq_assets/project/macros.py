@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import pairwise
 from pathlib import Path
 
@@ -146,11 +147,16 @@ def _macro(text: str, tokens: Sequence[Token], place: str) -> Macro:
     return Macro(words[opening - 1], parameters, body, place)
 
 
-def _expression(text: str, place: str) -> exp.Expr:
+@lru_cache(1024)
+def _parsed(text: str) -> exp.Expr | None:
     try:
-        tree = parse_statements(text, place, DUCKDB)[0]
+        return parse_statements(text, "", DUCKDB)[0]
     except ProjectError:
-        tree = None
+        return None
+
+
+def _expression(text: str, place: str) -> exp.Expr:
+    tree = _parsed(text)
     if tree is None or isinstance(tree, exp.Alias | exp.Command | exp.Select):
         raise ProjectError(f"{place}: `{text[:80]}` cannot be read as one expression. {_FORM}")
     return tree

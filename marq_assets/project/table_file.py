@@ -34,6 +34,7 @@ class TableFile:
         self.path, self._macros = path, macros or {}
         self.place = f"sql/{path.parent.name}/{path.name}"
         self.name = self._name()
+        self._parsed: dict[str, exp.Query] = {}
         text = read_text(path, self.place)
         found = _HEADER.match(text)
         if not found:
@@ -50,7 +51,7 @@ class TableFile:
         if not isinstance(self.header, ModelHeader):
             return frozenset()
         unset = dict.fromkeys(re.findall(r"\$(\w+)", self._body.lower()), 0)
-        query = self._query(with_variables(self._body, unset, self.place, self._dialect))
+        query = self._query(with_variables(self._body, unset | self._variables, self.place, self._dialect))
         lookups = self.header.lookups.values() if isinstance(self.header, FactHeader) else ()
         access = self.header.row_access
         # A table of logins may be protected by itself.
@@ -120,7 +121,9 @@ class TableFile:
         return with_variables(text, self._variables, place, self._dialect)
 
     def _query(self, sql: str) -> exp.Query:
-        return parse_query(self._lines_above + sql, self.place, self._dialect)
+        if sql not in self._parsed:
+            self._parsed[sql] = parse_query(self._lines_above + sql, self.place, self._dialect)
+        return self._parsed[sql]
 
     def _check(self, name: str) -> UserCheck:
         check, place = self.header.checks[name], f"{self.place}, check `{name}`"
