@@ -154,6 +154,10 @@ def _seed(warehouse: Warehouse, model: Model, inputs: Inputs, live: TableState) 
     warehouse.catalogue.create_table(place, live.columns)
     select = " union all ".join(f"select {listed(live.columns)} from {part}" for part in parts)
     rows = warehouse.write.insert(relation(place), live.columns, select)
+    for undone in live.undone:  # the live dimension keeps them, so that no key dangles
+        given = f"{quoted(live.columns[0].name)} between {undone.first_key} and {undone.last_key}"
+        is_idle = f"effective_from = effective_to or deleted_at = {warehouse.sql.literal(undone.at)}"
+        rows -= warehouse.write.delete(relation(place), f"{given} and ({is_idle})")
     return TableState(model.kind, live.key, live.columns, rows=rows, last_key=live.last_key)
 
 

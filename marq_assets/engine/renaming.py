@@ -6,7 +6,7 @@ from marq_assets.project.errors import TableError
 from marq_assets.project.names import TableName
 from marq_assets.project.project import Project
 from marq_assets.project.tables import Dimension, StagedTable, Table
-from marq_assets.staging.layout import Layout
+from marq_assets.staging.layout import define_history
 from marq_assets.state.schema import CHECK_RESULTS, DELETED_KEYS, ERROR_ROWS, LOAD_LOG
 from marq_assets.state.tables import TableState, delete_state, read_states, refuse_foreign, write_state
 from marq_assets.warehouse.base import Warehouse
@@ -36,7 +36,7 @@ def take_over(project: Project, warehouse: Warehouse, table: Table, place: Table
                 state = _with_column_renamed(warehouse, table, place, state, was, new)
         if state and state != found:
             if isinstance(table, StagedTable) and state.columns:  # so that the history can be read, whatever follows
-                Layout.stored(replace(table, name=place), state).define_history(warehouse)
+                define_history(warehouse, place, state.columns)
             write_state(warehouse, place, state)
 
 

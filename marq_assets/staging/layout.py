@@ -5,7 +5,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass, replace
 
 from marq_assets.project.errors import TableError
-from marq_assets.project.names import HISTORY_COLUMNS, OVERWRITTEN_AT, ROW_ID, SOURCE, STAGE_COLUMNS
+from marq_assets.project.names import HISTORY_COLUMNS, OVERWRITTEN_AT, ROW_ID, SOURCE, STAGE_COLUMNS, TableName
 from marq_assets.project.tables import StagedTable, fingerprint
 from marq_assets.project.types import BIGINT, SMALLINT, TIMESTAMP, Column
 from marq_assets.sources.base import KEY_HASH, MATCHES, ROW_HASH
@@ -121,20 +121,9 @@ class Layout:
         with warehouse.catalogue.altering(name, self.table.selected) if empty and existed else nullcontext():
             for table, columns in tables.items():
                 warehouse.catalogue.reshape(table, columns, empty=empty)
-        self.define_history(warehouse)
+        define_history(warehouse, name, self.data)
         for table, columns in tables.items() if empty and existed else ():
             warehouse.catalogue.reshape(table, columns, drop=True)
-
-    def define_history(self, warehouse: Warehouse) -> None:
-        name = self.table.name
-        data, no_time = listed(self.data), warehouse.sql.literal(None, TIMESTAMP)
-        # New columns go last, since some engines can replace a view only by one that starts alike.
-        warehouse.catalogue.create_view(
-            name.history,
-            f"select {listed(HISTORY_COLUMNS)}, {data} from {relation(name.closed_versions)} union all "
-            f"select stage_source, stage_modified, {no_time}, {no_time}, {data} from {relation(name)} "
-            "where stage_deleteflag = 0",
-        )
 
     def index(self, warehouse: Warehouse) -> None:
         """Apart from `apply`, since an index is built fastest after the rows."""
@@ -152,3 +141,14 @@ class Layout:
         )
         closing = [[Column("psa_valid_to", TIMESTAMP)]] if warehouse.catalogue.needs_indexes else []
         warehouse.catalogue.keep_indexes(self.table.name.closed_versions, closing, create=create)
+
+
+def define_history(warehouse: Warehouse, name: TableName, columns: Sequence[Column]) -> None:
+    data, no_time = listed(columns), warehouse.sql.literal(None, TIMESTAMP)
+    # New columns go last, since some engines can replace a view only by one that starts alike.
+    warehouse.catalogue.create_view(
+        name.history,
+        f"select {listed(HISTORY_COLUMNS)}, {data} from {relation(name.closed_versions)} union all "
+        f"select stage_source, stage_modified, {no_time}, {no_time}, {data} from {relation(name)} "
+        "where stage_deleteflag = 0",
+    )

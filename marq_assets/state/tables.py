@@ -50,6 +50,15 @@ class Consumed:
 
 
 @dataclass(frozen=True)
+class Undone:
+    """The numbers that a dimension gave out during loads that `marq undo` took back."""
+
+    at: datetime
+    first_key: int
+    last_key: int
+
+
+@dataclass(frozen=True)
 class TableState:
     """That a table has a state is what makes it marq's own."""
 
@@ -84,6 +93,7 @@ class TableState:
     run_date: date | None = None
     exported: str = ""  # what the exported file holds
     last_key: int = 0  # a dimension's highest surrogate key ever
+    undone: tuple[Undone, ...] = ()
     due: date | None = None  # when a future-dated row next changes a dimension's `overwrite` columns
 
     def column(self, name: str) -> Column:
