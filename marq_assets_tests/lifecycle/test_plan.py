@@ -88,9 +88,18 @@ def test_what_would_fail_is_found_before_the_first_load(embedded, marq):
     assert sorted(path.name for path in site.root.iterdir()) == ["marq.toml", "sql", "src.duckdb"]
 
 
+def test_doctor_and_a_dry_run_compile_too(embedded, marq):
+    star(embedded).model("m.wrong", "select id, nmae from s.t", key="id")
+    for command in (["doctor"], ["run", "--dry-run"]):
+        ended = marq(embedded, *command)
+        assert ended.status and "nmae" in ended.out + ended.err
+
+
 def test_renames_and_what_the_stored_tables_refuse(embedded, marq):
     site = star(embedded)
     site.stage("s.old", "select id, name, grade from t")
+    site.stage("s.empty", "select id from t where id < 0")
+    site.stage("s.optional", "select id from absent", optional=True)
     site.run()
     (site.root / "sql/s/old.sql").unlink()
     site.stage("s.new", "select id, name, grade from t")
