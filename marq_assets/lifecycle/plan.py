@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from marq_assets.engine import Engine
+from marq_assets.engine.access import access_warnings
 from marq_assets.engine.edits import edited, stored_without_file
 from marq_assets.lifecycle.compile_step import compile_tables
 from marq_assets.lifecycle.compiling import Shape
@@ -70,7 +71,7 @@ def plan(engine: Engine, selected: Collection[TableName] | None = None) -> Chang
     for name in fileless if selected is None else ():
         advice = f"Runs leave it as it is. `marq drop {name}` removes what marq stores of it."
         changes.append(TableChange(name, "no file", advice=advice))
-    return ChangePlan(changes, errors, compiled.warnings)
+    return ChangePlan(changes, errors, [*compiled.warnings, *access_warnings(project)])
 
 
 def _with_columns(

@@ -9,7 +9,8 @@ from marq_assets.analysis.lineage import Field, Lineage, Origin
 from marq_assets.project.names import TableName
 from marq_assets.project.queries import cte_of, name_of
 from marq_assets.project.tables import StagedTable
-from marq_assets.project.types import TEXT, Column, SqlType
+from marq_assets.project.types import Column, SqlType
+from marq_assets.staging.masks import masked_type
 
 UNKNOWN = SqlType.native('"NULL"')  # in memory it goes with any other type
 
@@ -31,7 +32,7 @@ def declared_columns(table: StagedTable, stored: Sequence[Column] = ()) -> list[
             with suppress(ValueError):
                 types[name] = SqlType.parse(value.to.sql("duckdb"), "duckdb")
     types |= table.header.types
-    types |= {name: TEXT for name, mask in table.header.mask.items() if mask != "year"}
+    types |= {name: masked_type(mask, types[name]) for name, mask in table.header.mask.items()}
     return [Column(name, types[name]) for name in table.selected]
 
 

@@ -3,21 +3,19 @@
 import re
 import shlex
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
+from marq_assets.cli.main import main
+
 PAGE = (Path(__file__).parents[2] / "docs" / "changing.md").read_text(encoding="utf-8").partition("## marq plan")[0]
 BLOCK = re.compile(r"([^\n]*)\n\n```(\w+)\n(.*?)```", re.DOTALL)
-PROGRAMS = {
-    "marq": [sys.executable, "-m", "marq_assets.cli"],
-    "git": ["git", "-c", "user.name=reader", "-c", "user.email=reader@example.edu"],
-}
+GIT = ["git", "-c", "user.name=reader", "-c", "user.email=reader@example.edu", "-c", "commit.gpgsign=false"]
 
 
 @pytest.mark.promise
-def test_each_command_prints_what_the_page_shows(tmp_path, monkeypatch):
+def test_each_command_prints_what_the_page_shows(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("MARQ_PROJECT", raising=False)
     commands = 0
@@ -31,8 +29,12 @@ def test_each_command_prints_what_the_page_shows(tmp_path, monkeypatch):
             commands += 1
             if program == "cd":
                 monkeypatch.chdir(*arguments)
-                continue
-            done = subprocess.run([*PROGRAMS[program], *arguments], capture_output=True, text=True)
-            assert done.returncode == ("FAILED" in shown or arguments[0] == "diff"), done.stdout + done.stderr
-            assert shown in done.stdout
+            elif program == "git":
+                subprocess.run([*GIT, *arguments], capture_output=True, check=True)
+            else:
+                with pytest.raises(SystemExit) as ended:
+                    main(arguments)
+                printed = capsys.readouterr()
+                assert ended.value.code == ("FAILED" in shown or arguments[0] == "diff"), printed
+                assert shown in printed.out
     assert commands == PAGE.count("\n$ ")

@@ -2,9 +2,14 @@
 
 import json
 import re
+from contextlib import closing
+from functools import partial
 
 import pytest
 
+from marq_assets.engine import Engine
+from marq_assets.engine.connections import open_in_memory, open_source
+from marq_assets.lifecycle.plan import plan
 from marq_assets.onboarding.new_project import create_project
 
 STAGED = "select id, name, born, pay from t"
@@ -93,6 +98,20 @@ def test_doctor_and_a_dry_run_compile_too(embedded, marq):
     for command in (["doctor"], ["run", "--dry-run"]):
         ended = marq(embedded, *command)
         assert ended.status and "nmae" in ended.out + ended.err
+
+
+def test_a_granted_reader_of_a_protected_table_is_warned_of(embedded, marq):
+    site = star(embedded)
+    site.warehouse_url = "postgresql://127.0.0.1/unused"
+    site.settings = '[grants]\n"m.*" = ["reports"]'
+    site.model("sec.logins", "select name as login, id from s.t", key="id")
+    site.model(
+        "m.pay", "select id, pay from s.t", key="id", row_access={"table": "sec.logins", "login": "login", "on": "id"}
+    )
+    site.model("m.copy", "select id, pay from m.pay", key="id")
+    with closing(open_in_memory(site.project)) as warehouse:
+        (warning,) = plan(Engine(site.project, warehouse, print, partial(open_source, site.project))).warnings
+    assert "m.copy" in warning and "m.pay" in warning
 
 
 def test_renames_and_what_the_stored_tables_refuse(embedded, marq):
