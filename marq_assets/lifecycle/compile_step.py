@@ -5,18 +5,19 @@ from contextlib import closing
 from dataclasses import dataclass, field, replace
 
 from marq_assets.engine import Engine
-from marq_assets.engine.connections import open_in_memory
+from marq_assets.engine.connections import open_in_memory, open_source
 from marq_assets.engine.edits import edited
 from marq_assets.engine.external import external_rows
 from marq_assets.lifecycle.compiling import Compiler, Shape, declared_shape, shape_of
 from marq_assets.lifecycle.inheritance import inherited
 from marq_assets.lifecycle.untyped import declared_columns
-from marq_assets.project.errors import MarqError, TableError
+from marq_assets.project.errors import MarqError
 from marq_assets.project.names import TableName
 from marq_assets.project.tables import External, Model, StagedTable, Table
 from marq_assets.project.types import Column
-from marq_assets.sources.base import MissingTableError, SourceError, TransientError
+from marq_assets.sources.base import MissingTableError, TransientError
 from marq_assets.staging.layout import Layout
+from marq_assets.staging.masks import masked_column
 from marq_assets.state.tables import TableState
 
 
@@ -90,11 +91,10 @@ class _InputShapes:
         if name in self._unreachable:
             return ()
         try:
-            with self._engine.source(name).read(table) as reader:
-                return reader.columns
+            with open_source(self._project, name).read(table) as reader:  # unmasked, so that no key is needed
+                return [masked_column(table.header.mask.get(c.name), c, table.file) for c in reader.columns]
         except MarqError as error:
-            is_of_the_table = isinstance(error, SourceError | TableError) and not isinstance(error, TransientError)
-            if not (is_of_the_table and self._answers(name)):
+            if isinstance(error, TransientError) or not self._answers(name):
                 self._unreachable.add(name)
                 self.warnings.append(f"{name} was not asked for its columns' types, so less is checked. {error}")
             elif not (isinstance(error, MissingTableError) and table.header.optional):
@@ -103,6 +103,6 @@ class _InputShapes:
 
     def _answers(self, source: str) -> bool:
         try:
-            return bool(self._engine.source(source).table_names())
+            return bool(open_source(self._project, source).table_names())
         except MarqError:
             return False

@@ -79,6 +79,8 @@ def test_what_would_fail_is_found_before_the_first_load(embedded, marq):
     site.stage("typed.staged", "select id, nmae from t")
     site.model("m.numbers", f"select * from (select count(*) as n from read_text('{__file__}')) as q", key="n")
     site.stage("s.optional", "select id from absent", optional=True)
+    site.settings = 'mask_key = "${UNSET}"'
+    site.stage("s.masked", "select id, name from t", mask={"name": "hash"})
 
     def failing():
         ended = marq(site, "plan")

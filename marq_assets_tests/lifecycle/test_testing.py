@@ -106,8 +106,13 @@ def test_dimensions_facts_views_and_histories(payroll, marq):
     example(payroll, "empty", 'table = "dm.recent"\nexpect = []')
     history = '[{ id = 1, psa_valid_to = 2024-01-01 }, { id = 1 }]\n[types]\n"ps_psa.pay" = { id = "bigint" }'
     example(payroll, "history", f'table = "dm.edits"\nexpect = [{{ versions = 2 }}]\n[given]\n"ps_psa.pay" = {history}')
+    payroll.model("old.budget", "select dept, amount from old.budget", "external")
+    payroll.stage("ps.swipe", "select dept, card from swipe", key=None, keyless=True, mask={"card": "last4"})
+    payroll.model("dm.bag", "select dept, amount from old.budget join ps.swipe using (dept)", keyless=True)
+    twice = "given.old.budget = [{ dept = 1, amount = 2 }]\ngiven.ps.swipe = [{ dept = 1 }, { dept = 1 }]"
+    example(payroll, "bag", f'table = "dm.bag"\nexpect = [{{ amount = 2 }}, {{ amount = 2 }}]\n{twice}')
     ended = marq(payroll, "test")
-    assert ended.status == 0 and "5 tests: all passed" in ended.out, ended
+    assert ended.status == 0 and "6 tests: all passed" in ended.out, ended
     assert sorted(path.name for path in payroll.root.iterdir()) == ["marq.toml", "sql", "tests"]
 
 
