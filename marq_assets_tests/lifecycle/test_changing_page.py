@@ -9,7 +9,8 @@ import pytest
 
 from marq_assets.cli.main import main
 
-PAGE = (Path(__file__).parents[2] / "docs" / "changing.md").read_text(encoding="utf-8").partition("## marq plan")[0]
+PAGE = (Path(__file__).parents[2] / "docs" / "changing.md").read_text(encoding="utf-8")
+WALK = PAGE[PAGE.index("## One change") : PAGE.index("## marq plan")]
 BLOCK = re.compile(r"([^\n]*)\n\n```(\w+)\n(.*?)```", re.DOTALL)
 GIT = ["git", "-c", "user.name=reader", "-c", "user.email=reader@example.edu", "-c", "commit.gpgsign=false"]
 
@@ -19,7 +20,7 @@ def test_each_command_prints_what_the_page_shows(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("MARQ_PROJECT", raising=False)
     commands = 0
-    for lead_in, language, text in BLOCK.findall(PAGE):
+    for lead_in, language, text in BLOCK.findall(WALK):
         if language != "console":
             path = Path(re.fullmatch(r".*`(.+)`:", lead_in)[1])
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -37,4 +38,4 @@ def test_each_command_prints_what_the_page_shows(tmp_path, monkeypatch, capsys):
                 printed = capsys.readouterr()
                 assert ended.value.code == ("FAILED" in shown or arguments[0] == "diff"), printed
                 assert shown in printed.out
-    assert commands == PAGE.count("\n$ ")
+    assert commands == WALK.count("\n$ ")

@@ -116,6 +116,7 @@ def test_a_granted_reader_of_a_protected_table_is_warned_of(embedded, marq):
     assert "m.copy" in warning and "m.pay" in warning
 
 
+@pytest.mark.promise
 def test_renames_and_what_the_stored_tables_refuse(embedded, marq):
     site = star(embedded)
     site.stage("s.old", "select id, name, grade from t")

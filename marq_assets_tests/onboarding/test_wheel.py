@@ -26,3 +26,7 @@ def test_the_demo_runs_from_a_wheel_with_only_its_declared_dependencies(tmp_path
     marq = next((tmp_path / "env").glob("*/marq*"))
     assert "Headcount by year" in run(marq, "demo", "--employees", 40, "--nights", 0)
     assert len(list((tmp_path / "demo/sql").glob("*/*.sql"))) == len(list((CHECKOUT / "sql").glob("*/*.sql")))
+    for name in ("macros", "tests"):
+        shutil.rmtree(tmp_path / "demo" / name, ignore_errors=True)
+    (tmp_path / "demo/marq.shipped.json").unlink()  # as the first release left a project
+    assert "macros/peoplesoft.sql" in run(marq, "upgrade", "--project", "demo")
