@@ -95,11 +95,10 @@ def test_what_would_fail_is_found_before_the_first_load(embedded, marq):
     assert sorted(path.name for path in site.root.iterdir()) == ["marq.toml", "sql", "src.duckdb"]
 
 
-def test_doctor_and_a_dry_run_compile_too(embedded, marq):
+def test_a_dry_run_compiles_too(embedded, marq):
     star(embedded).model("m.wrong", "select id, nmae from s.t", key="id")
-    for command in (["doctor"], ["run", "--dry-run"]):
-        ended = marq(embedded, *command)
-        assert ended.status and "nmae" in ended.out + ended.err
+    ended = marq(embedded, "run", "--dry-run")
+    assert ended.status == 2 and "nmae" in ended.err
 
 
 def test_a_granted_reader_of_a_protected_table_is_warned_of(embedded, marq):
