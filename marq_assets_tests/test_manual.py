@@ -47,7 +47,7 @@ def test_every_command_setting_and_header_field_is_named():
 
 
 def test_the_recipes(embedded):
-    site, cheque = embedded, "company, paygroup, pay_end_dt, off_cycle, page_num, line_num, sepchk"
+    site, line = embedded, "company, paygroup, pay_end_dt, off_cycle, page_num, line_num, addl_nbr"
     site.source(
         "create table ps_ledger as select 'ACTUALS' as ledger, 2023 as fiscal_year, 'D' as deptid, * from "
         "(values (1, 'A', 10), (2, 'A', 5), (3, 'B', 7), (4, 'C', 1)) as t (id, business_unit, posted_total_amt);"
@@ -58,8 +58,8 @@ def test_the_recipes(embedded):
         "create table ps_job as select 'P' as emplid, 0 as empl_rcd, timestamp '2023-01-01' as lastupddttm, * from "
         "(values (1, date '2023-01-01', 0, 'X'), (2, date '2023-01-01', 1, 'Y'), (3, date '2023-03-01', 0, 'Z')) "
         "as t (id, effdt, effseq, deptid);"
-        "create table ps_pay_check as select 1 as company, 1 as paygroup, 1 as off_cycle, 1 as page_num, "
-        "1 as line_num, 1 as sepchk, 'P' as emplid, 0 as empl_rcd, * from "
+        "create table ps_pay_earnings as select 1 as company, 1 as paygroup, 1 as off_cycle, 1 as page_num, "
+        "1 as line_num, 1 as addl_nbr, 'P' as emplid, 0 as empl_rcd, * from "
         "(values (1, date '2022-12-31'), (2, date '2023-01-31'), (3, date '2023-03-01')) as t (id, pay_end_dt)"
     )
     for table, columns in {
@@ -67,7 +67,7 @@ def test_the_recipes(embedded):
         "ps_set_cntrl_rec": "setcntrlvalue, recname, setid",
         "dept": "setid, deptid, effdt, descr",
         "ps_job": "emplid, empl_rcd, effdt, effseq, deptid, lastupddttm",
-        "ps_pay_check": f"{cheque}, emplid, empl_rcd",
+        "ps_pay_earnings": f"{line}, emplid, empl_rcd",
     }.items():
         site.stage(f"ps.{table}", f"select id, {columns} from {table}")
     departments, key = (
@@ -80,12 +80,14 @@ def test_the_recipes(embedded):
         (site.root / file).write_text(text, encoding="utf-8")
     _, published, site.settings = re.findall(r"```toml\n(.*?)```", page("recipes"), re.DOTALL)
     site.warehouse_settings["publish"] = tomllib.loads(published)["warehouse"]["publish"]
+    for schema in ("acad", "olap"):
+        site.model(f"{schema}.other", "select 1 as one", "view")
     site.run()
     named = "select business_unit, descr, amount from dm.fact_actuals join dm.dim_department using (department_key)"
     assert sorted(site.rows(named)) == [("A", "Law", 15), ("B", "Art", 7), ("C", None, 1)]
-    assert site.rows("select deptid from dw.cheque_job order by pay_end_dt") == [(None,), ("Y",), ("Z",)]
+    assert site.rows("select deptid from dw.earnings_job order by pay_end_dt") == [(None,), ("Y",), ("Z",)]
     assert (site.root / "reports.duckdb").exists()
 
     site.source("insert into ps_job values ('P', 0, timestamp '2024-06-02', 4, date '2023-01-15', 0, 'W')")
     assert site.run().load("ps.ps_job").method == "window"
-    assert site.rows("select deptid from dw.cheque_job order by pay_end_dt") == [(None,), ("W",), ("Z",)]
+    assert site.rows("select deptid from dw.earnings_job order by pay_end_dt") == [(None,), ("W",), ("Z",)]
