@@ -3,11 +3,12 @@
 from dataclasses import replace
 from functools import partial
 
+from marq_assets.analysis.splicing import reads_date
 from marq_assets.checks.models import model_checks
 from marq_assets.checks.results import CheckResult, Finding, read_results, write_results
 from marq_assets.checks.staged import staged_checks, staged_key
 from marq_assets.checks.subject import SAMPLE_ROWS, Check, Subject, shown
-from marq_assets.modeling.inputs import Inputs, reads_date
+from marq_assets.modeling.inputs import Inputs, untracked
 from marq_assets.project.errors import MarqError, TableError
 from marq_assets.project.headers import Severity
 from marq_assets.project.names import ETL_SCHEMA
@@ -46,7 +47,7 @@ def run_checks(warehouse: Warehouse, table: Table, inputs: Inputs, run: Run) -> 
     before = {result.name: result for result in read_results(warehouse, [table.name])}
     traceable_after, results = inputs.state(table.name).traceable_after, []
     for check in checks_of(table):
-        last, looked_at = before.get(check.name), _fingerprint(check, inputs)
+        last, looked_at = before.get(check.name), _fingerprint(warehouse, check, inputs)
         trusted = last if last and last.passed and not run.options.full else None
         if trusted and looked_at and trusted.inputs == looked_at:
             results.append(replace(trusted, severity=check.severity))
@@ -74,7 +75,7 @@ def refuse_rejected(warehouse: Warehouse, table: Table, inputs: Inputs, run: Run
     """Within the load's transaction, so that no reader sees the rows that a `reject` check finds."""
     passed = {result.name: result.inputs for result in read_results(warehouse, [table.name]) if result.passed}
     for check in (check for check in map(_from_file, table.checks) if check.severity == "reject"):
-        if not run.options.full and passed.get(check.name) == (_fingerprint(check, inputs) or False):
+        if not run.options.full and passed.get(check.name) == (_fingerprint(warehouse, check, inputs) or False):
             continue
         if (finding := _look(check, Subject(warehouse, table, inputs, run, None))).failures:
             rows = (", ".join(f"{name} = {value}" for name, value in row.items()) for row in finding.sample)
@@ -99,8 +100,8 @@ def _look(check: Check, subject: Subject) -> Finding:
         return check.look(subject)
 
 
-def _fingerprint(check: Check, inputs: Inputs) -> str:
-    if check.reads is None:
+def _fingerprint(warehouse: Warehouse, check: Check, inputs: Inputs) -> str:
+    if check.reads is None or (check.query and untracked(warehouse, check.query)):
         return ""
     read = {name.owner for name in check.reads}
     views = [name for name in read if inputs.project.tables[name].kind.is_view]
@@ -121,6 +122,7 @@ def _from_file(check: UserCheck) -> Check:
         reads,
         check.sql,
         reads_date(check.query),
+        check.query,
     )
 
 

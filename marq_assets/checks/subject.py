@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
+from sqlglot import exp
+
 from marq_assets.checks.results import Finding
 from marq_assets.modeling.inputs import Inputs
 from marq_assets.project.headers import Severity
@@ -71,6 +73,7 @@ class Check:
     reads: frozenset[TableName] | None = None  # it is not run again until one of these changes; None: always run
     version: str = ""
     dated: bool = False  # or until the run's date does
+    query: exp.Query | None = None  # a file's own, which may also read what marq cannot track
 
 
 def shown(value: object) -> str | None:

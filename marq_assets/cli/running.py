@@ -184,6 +184,3 @@ def _years(project: "Project", text: str | None) -> "Years":
     if not (found := re.fullmatch(r"\s*(\d{4})(?:\s*(?:\.{2,3}|-)\s*(\d{4}))?\s*", text)):
         raise ProjectError(f"--years `{text}` is neither a year nor a range. Write it as 2021, or as 2019..2021.")
     return project.years(int(found[1]), int(found[2] or found[1]))
-
-
-_selected = selected_tables

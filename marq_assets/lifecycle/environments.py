@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from marq_assets.engine import Engine, RunOptions, TableResult, Watcher, run_tables
 from marq_assets.engine.edits import edited
+from marq_assets.lifecycle.stored import relations
 from marq_assets.project.errors import ProjectError, suggestion
 from marq_assets.project.names import ETL_SCHEMA, HISTORY_SUFFIX, LANDING_SUFFIX, WORK_SCHEMA, TableName
 from marq_assets.project.placement import Placement, prefixed
@@ -62,7 +63,7 @@ def drop_environment(warehouse: Warehouse, name: str) -> list[TableName]:
     tables = environment_tables(warehouse, name)
     placement = Placement(name, frozenset(tables))
     places, books = list(map(placement.of, tables)), [prefixed(name, table.name) for table in ETL_TABLES]
-    parts = [part for table, state in tables.items() for part in _parts(placement.of(table), state)]
+    parts = [part for table, state in tables.items() for part in relations(placement.of(table), state)]
     with warehouse.locks.held([*places, *books]), warehouse.transaction():
         for part in (*parts, *books):
             warehouse.catalogue.drop(part)
@@ -93,18 +94,12 @@ def _follow(engine: Engine) -> None:
     readers = set(engine.project.below(leaving | (placement.apart - held.keys()))) & held.keys() - leaving
     with warehouse.locks.held(list(map(before.of, leaving | readers))), warehouse.transaction():
         for name in leaving:
-            for part in _parts(before.of(name), held[name]):
+            for part in relations(before.of(name), held[name]):
                 warehouse.catalogue.drop(part)
             delete_state(warehouse, before.of(name))
             warehouse.write.delete(CHECK_RESULTS.at(warehouse), f"table_name = {warehouse.sql.text(str(name))}")
         for name in readers:
             write_state(warehouse, before.of(name), replace(held[name], definition=""))
-
-
-def _parts(place: TableName, state: TableState) -> list[TableName]:
-    if state.kind.keeps_history:
-        return [place.history, place.closed_versions, place.landing, place]
-    return [place.replaced_rows, place] if state.kind.is_marqs else []
 
 
 def _refuse_name(warehouse: Warehouse, project: Project, placement: Placement) -> None:

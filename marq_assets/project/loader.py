@@ -1,7 +1,8 @@
 """Reads a project's folder into its graph."""
 
 import os
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
@@ -13,7 +14,7 @@ from marq_assets.project.headers import StageHeader
 from marq_assets.project.macros import read_macros
 from marq_assets.project.names import ETL_SCHEMA, TableName
 from marq_assets.project.project import Project
-from marq_assets.project.queries import name_of, qualified, table_references
+from marq_assets.project.queries import name_of, outside_names, qualified, table_references
 from marq_assets.project.sensitive import refuse_sensitive
 from marq_assets.project.settings import SETTINGS_FILE, Settings, read_settings
 from marq_assets.project.table_file import TableFile
@@ -128,8 +129,10 @@ def _with_checks_that_can_run(
 
 
 def _waits_for(tables: Mapping[TableName, Table]) -> Graph:
-    """A check compares its table with others, so those are loaded first wherever that makes no cycle."""
+    """Wherever it makes no cycle, a table also waits for what its checks read, and for what a procedure makes."""
     graph = {name: table.upstream for name, table in tables.items()}
+
+    procedures = [table for table in tables.values() if not table.kind.has_rows]
 
     def reaches(start: TableName, goal: TableName) -> bool:
         seen, front = set[TableName](), {start}
@@ -139,7 +142,16 @@ def _waits_for(tables: Mapping[TableName, Table]) -> Graph:
         return goal in seen
 
     for name, table in tables.items():
-        for other in sorted({read.owner for check in table.checks for read in check.reads} & tables.keys()):
+        read = {read.owner for check in table.checks for read in check.reads} & tables.keys()
+        for other in sorted(read | _makers(table, procedures)):
             if not reaches(other, name):
                 graph[name] |= {other}
     return graph
+
+
+def _makers(table: Table, procedures: Sequence[Table]) -> set[TableName]:
+    """The procedures that name a function, type or file that the table uses."""
+    queries = [*([table.query] if isinstance(table, Model) else []), *(check.query for check in table.checks)]
+    names = [name for query in queries for name in outside_names(query)] if procedures else []
+    used = [re.compile(rf"(?<!\w){re.escape(name)}(?!\w)", re.IGNORECASE) for name in names]
+    return {procedure.name for procedure in procedures if any(name.search(procedure.sql) for name in used)}

@@ -300,11 +300,7 @@ class SourceLoad:
         self.before_commit()
         if state.changed_at == self._stored.state.changed_at != moment:
             self.stored_after = replace(self._stored, state=state)
-        return self._log(
-            replace(
-                load, message=layout.drift, changes_by_year=dict(sum(map(Counter, by_year.values()), Counter[int]()))
-            )
-        )
+        return self._log(replace(load, message=layout.drift))
 
     def _log(self, load: Load) -> Load:
         return log_load(

@@ -59,8 +59,7 @@ class Load:
     rejected: int = 0
     message: str = ""
     warnings: tuple[str, ...] = ()
-    changes_by_year: dict[int, int] = field(default_factory=dict)  # year 0 has the rows with none
-    by_year: dict[str, dict[int, int]] = field(default_factory=dict)  # of `inserted`, `updated` and `deleted`
+    by_year: dict[str, dict[int, int]] = field(default_factory=dict)  # each count; year 0 is none
 
     @property
     def changes(self) -> int:
