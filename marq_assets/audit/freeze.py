@@ -20,7 +20,7 @@ from marq_assets.project.tables import Dimension, Model
 from marq_assets.state.freezes import Frozen, frozen_tables, record_frozen
 from marq_assets.state.runs import Run
 from marq_assets.state.schema import FORMAT, FREEZES
-from marq_assets.state.tables import TableState
+from marq_assets.state.tables import TableState, write_state
 from marq_assets.warehouse.base import Warehouse
 from marq_assets.warehouse.errors import WarehouseError
 from marq_assets.warehouse.syntax import listed, quoted, relation
@@ -62,6 +62,8 @@ def freeze(
                     states[place] = state = build_frozen(warehouse, model, inputs, run, live.get(model.name))
                     frozen = Frozen(name, model.name, position, model.identity, moment, frozen_at, warehouse.user)
                     record_frozen(warehouse, frozen)
+                    if own := live.get(model.name):
+                        write_state(warehouse, model.name, replace(own, frozen=own.frozen | {name: model.version}))
                     rows[place] = None if warehouse.catalogue.kind_of(place) == "view" else state.rows
         except BaseException:
             _drop_if_empty(warehouse, schemas)  # some engines make schemas outside the transaction

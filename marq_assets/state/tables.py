@@ -94,6 +94,7 @@ class TableState:
     exported: str = ""  # what the exported file holds
     last_key: int = 0  # a dimension's highest surrogate key ever
     undone: tuple[Undone, ...] = ()
+    frozen: dict[str, str] = field(default_factory=dict)  # its file's version in each freeze
     due: date | None = None  # when a future-dated row next changes a dimension's `overwrite` columns
 
     def column(self, name: str) -> Column:
