@@ -43,6 +43,19 @@ def stand_in(stand_in_template, postgres, tmp_path, monkeypatch):
 
 
 @pytest.fixture
+def wire(stand_in, stand_in_template, monkeypatch):
+    """The stand-in behind Microsoft's own ODBC driver, which reaches it over loopback."""
+    from marq_assets_tests.warehouses.tds import TdsServer
+
+    driver = os.environ.get("MARQ_TEST_MSSQL_DRIVER") or pytest.skip("MARQ_TEST_MSSQL_DRIVER is not set")
+    monkeypatch.setattr("pyodbc.connect", stand_in_template[0].odbc_connect)
+    with TdsServer(stand_in.server.connect, driver) as stand_in.tds:
+        stand_in.warehouse_url, stand_in.prelude = stand_in.tds.url, ""
+        yield stand_in
+        stand_in.tds.shutdown()
+
+
+@pytest.fixture
 def real_sql_server(tmp_path):
     """A site with a database of its own, so the login must be allowed to create one."""
     url, name = sa.make_url(os.environ[REAL["real_sql_server"]]), f"marq_test_{uuid4().hex}"

@@ -60,13 +60,16 @@ class Recorder:
         self.statements.append(sql.replace("?", "@p"))
         rows = []
         if "sp_describe" in sql:
-            self.statements += parameters
-            rows = self.columns + [SimpleNamespace(**vars(self.columns[0]))] * ("sys_matches" in parameters[0].lower())
+            assert not any(len(text) > 2000 for text in parameters), "214: it would arrive as ntext"
+            rows = self.columns + [SimpleNamespace(**vars(self.columns[0]))] * ("sys_matches" in sql.lower())
         elif "sys.databases" in sql:
             rows = [self.abilities]
         elif "sys.objects" in sql or "schema_name()" in sql:
             rows = [("Staff",)]
         return SimpleNamespace(fetchall=lambda: rows, fetchmany=lambda _: [], nextset=bool, close=self.close)
+
+    def getinfo(self, _):
+        return "recorder"
 
     def close(self):
         pass
@@ -93,7 +96,7 @@ def test_every_statement_parses_as_sql_server_2019(recorder, scriptdom, tmp_path
         for read in (reader.rows(wanted, Hashes.ROWS), reader.sums(wanted, 7, Hashes.ROWS), reader.key_hashes(wanted)):
             list(read)
         ids(reader, keys=keys)
-        assert len(recorder.statements) == before + 5
+        assert len(recorder.statements) == before + 6  # the first begins the snapshot
         list(reader.logged_deletes())
     Database("tsql", URL, tmp_path).source().catalogue("staff")
     assert {sql: errors for sql in recorder.statements if (errors := scriptdom(sql))} == {}
@@ -107,8 +110,8 @@ def test_the_server_decides_on_snapshot_and_hashes(recorder, tmp_path, abilities
     recorder.abilities = abilities
     with Database("tsql", URL, tmp_path).reader("select c0 as id from staff", settings="timeout = 1.5") as reader:
         assert recorder.timeout == 2
-        assert (reader.one_snapshot, reader.hashes) == (snapshot, hashes)
-    assert ("set transaction isolation level snapshot" in recorder.statements) == snapshot
+        assert (ids(reader), reader.one_snapshot, reader.hashes) == ([], snapshot, hashes)
+    assert any("isolation level snapshot" in sql for sql in recorder.statements) == snapshot
 
 
 @pytest.mark.parametrize(
@@ -118,6 +121,7 @@ def test_the_server_decides_on_snapshot_and_hashes(recorder, tmp_path, abilities
         ("42000", "The SELECT permission was denied on the object 'staff'. (229) (SQLExecDirectW)", MissingTableError),
         ("42S22", "Invalid column name 'pay (208)'. (207) (SQLExecDirectW)", SourceError),
         ("42000", "Lock request time out period exceeded. (1222) (SQLFetch)", TransientError),
+        *(("42000", f"The database is failing over. ({n}) (SQLFetch)", TransientError) for n in (976, 983, 596, 6005)),
         ("HYT00", "Query timeout expired (0) (SQLExecDirectW)", TransientError),
         ("08001", "SSL Provider: certificate verify failed (-1) (SQLDriverConnect)", SourceError),
         ("28000", "Login failed for user 'etl'. (18456) (SQLDriverConnect)", SourceError),
@@ -145,7 +149,7 @@ def test_rows_cross_a_real_odbc_driver_exactly(pyodbc, pg, monkeypatch):
         described = reader._session.describe(reader._selection.every_row)
         expected = whole(reader)
     session = "marq_assets.databases.sqlserver.session.SqlServerSession"
-    monkeypatch.setattr(f"{session}._begin", lambda _: None)
+    monkeypatch.setattr(f"{session}.open", lambda self: vars(self).update(one_snapshot=False, _is_since_2016=False))
     monkeypatch.setattr(f"{session}.describe", lambda *_: described)
     monkeypatch.setattr(database_named("tsql"), "source_sql", database_named("postgres").source_sql)
     server = make_url(pg.url)

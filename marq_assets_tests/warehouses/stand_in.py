@@ -7,6 +7,7 @@ SQL Server documents. The types of expressions, the plans and the row locks stay
 import re
 from collections import namedtuple
 from contextlib import contextmanager, suppress
+from itertools import islice
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -20,13 +21,19 @@ from marq_assets_tests.warehouses.tsql_rules import broken_rules
 
 URL = "mssql+pyodbc://marq:s3cret-word@stand-in.invalid/dw?driver=ODBC+Driver+18+for+SQL+Server"
 AS_WRITTEN = "/* a test's own SQL, for PostgreSQL */"
-Described = namedtuple("Described", "name system_type_name precision scale collation_name user_type_name")
+Described = namedtuple(
+    "Described",
+    "name system_type_name precision scale collation_name user_type_name source_schema source_table",
+    defaults=[None, None],
+)
 
 _QUOTED = re.compile(r"""\bN?'(?:[^']|'')*'|'(?:[^']|'')*'|"(?:[^"]|"")*\"""")
 _COUNTED = "\n;select rowcount_big()"
 _NAME = r'"(?:[^"]|"")*"'
 _TABLE = rf"{_NAME}\.{_NAME}"
 _SPELLINGS = (
+    (r"\bopenjson\(\?\) with ", "json_to_recordset(cast(? as json)) as sys_rows "),
+    (r"\bconvert\(varbinary\(max\), (\w+), 2\)", r"decode(\1, 'hex')"),
     (r"(?<![\w'])(\x01\d+\x02) collate \w+", r"\1::text collate \x03"),
     (r"\bcollate \w+_BIN2", "collate \x03"),
     (r"\bconvert\(n?varchar\(\w+\), ", "convert_("),
@@ -34,7 +41,7 @@ _SPELLINGS = (
     (r"\bpower\(2, ", "(1 << "),
     (r"\bnvarchar\(max\)", "bpchar"),
     (r"\bnvarchar\((\d+)\)", r"public.nvarchar_\1"),
-    (r"\bvarbinary\(max\)", "bytea"),
+    (r"\bvarbinary\(\w+\)", "bytea"),
     (r"\b0x([0-9a-f]*)\b", r"decode('\1', 'hex')"),
     (r"\bdatetime2\b", "timestamp"),
     (r"\bdatetimeoffset\b", "timestamptz"),
@@ -59,7 +66,7 @@ _TYPES |= {"time": "time(6)", "timestamp": "datetime2(6)", "timestamp with time 
 _TYPES |= dict.fromkeys(("text", "bpchar", "character"), "nvarchar(max)") | {"numeric": "decimal(38,10)"}
 _ERRORS = {"40P01": ("40001", 1205), "42P01": ("42S02", 208), "42703": ("42S22", 207)}
 _passed = set()
-_odbc_connect = pyodbc.connect
+odbc_connect = pyodbc.connect
 
 
 class Server:
@@ -68,6 +75,8 @@ class Server:
     def __init__(self, url):
         self.url, self.batches, self.faults, self._lengths = url, [], [], set()
         self.connection_class = Connection
+        self.ignores_case = False  # of names, as a source's tests need
+        self.elsewhere = None  # a word by which a query is known to reach a database that allows no snapshot
 
     @staticmethod
     def prepare(url):
@@ -104,6 +113,8 @@ class Server:
             return f"\x01{len(quoted) - 1}\x02" if found[0][0] != '"' else f'"q{len(quoted) - 1}"'
 
         sql = _QUOTED.sub(aside, batch.replace("N'[', N'[[]'", "\x04"))
+        sql = re.sub(r"\[(\w+)]", lambda found: aside([f'"{found[1]}"']), sql)
+        quoted = [text.lower() if self.ignores_case and text[0] == '"' else text for text in quoted]
         for length in set(re.findall(r"(?i)nvarchar\((\d+)\)", sql)) - self._lengths:
             with suppress(psycopg.errors.DuplicateObject, psycopg.errors.UniqueViolation):
                 self.sql(f"create domain nvarchar_{length} as bpchar check (units(value) <= {length})")
@@ -123,6 +134,8 @@ def _literal(text):
 
 
 class Connection:
+    in_snapshot = False
+
     def __init__(self, server):
         self.server = server
         self.link = self._open()
@@ -137,23 +150,29 @@ class Connection:
     def close(self):
         self.link.close()
 
+    def getinfo(self, _):
+        return "stand-in"
+
     def cursor(self):
-        return _ArrayCursor(self)
+        return _Cursor(self)
 
-    def send(self, statement, asked, rows):
-        target = statement.removeprefix("insert into ").rpartition(" values ")[0]
-        with self.link.cursor().copy(f"copy {target} from stdin") as copy:
-            for row in rows:
-                copy.write_row(row)
+    def send(self, statement, text):
+        return self.link.execute(statement.replace("%", "%%").replace("?", "%s"), [text])
 
-    def execute(self, batch):
+    def execute(self, batch, *texts):
         statement = batch.removesuffix(_COUNTED)
         with _as_odbc_errors():
             if statement.startswith(AS_WRITTEN):
                 cursor = self.link.execute(statement)
             else:
                 self.server.check(batch)
-                cursor = self._special(statement) or self._run(statement)
+                if "openjson(?)" in statement:
+                    cursor = self.send(self.server.translated(statement), *texts)
+                else:
+                    for text in texts:
+                        statement = statement.replace("?", quote(text), 1)
+                    batch = statement if texts else batch
+                    cursor = self._special(statement) or self._run(statement)
             if statement != batch:
                 return _Results([(max(cursor.rowcount, 0),)])
             if isinstance(cursor, _Results):
@@ -161,13 +180,17 @@ class Connection:
             return _Results(cursor.fetchall(), cursor.description) if cursor.description else _Results([], None)
 
     def _run(self, statement):
+        if self.in_snapshot and self.server.elsewhere and self.server.elsewhere in statement:
+            raise pyodbc.Error("42000", "Snapshot isolation is not allowed in this database. (3952) (SQLExecDirectW)")
         return self.link.execute(self.server.translated(statement))
 
     def _special(self, statement):
         """What has no spelling in PostgreSQL."""
         for pattern, answer in {
+            r"set transaction isolation level snapshot; begin transaction": self._begin_snapshot,
+            r"if @@trancount > 0 rollback; set transaction isolation level read committed": self._end_snapshot,
             r"set .*|alter index .*": lambda: None,
-            r"exec sys.sp_describe_first_result_set N'(.*)'": self._describe,
+            r"exec sys.sp_describe_first_result_set N'(.*)'(?:, null, 1)?": self._describe,
             r"(?:create|drop) function .*|alter security policy .*": lambda: None,
             rf'create security policy \S+\."(\w+)" add filter predicate (.*) on ({_TABLE}) with .*': self._note_policy,
             r'drop security policy \S+\."(\w+)"': self._forget_policy,
@@ -189,6 +212,14 @@ class Connection:
                 rows = answer(*found.groups())
                 return _Results(rows) if isinstance(rows, list) else _Results([], None)
         return None
+
+    def _begin_snapshot(self):
+        self.link.execute("begin isolation level repeatable read")
+        self.in_snapshot = True
+
+    def _end_snapshot(self):
+        self.link.execute("rollback")
+        self.in_snapshot = False
 
     def _describe(self, query):
         query = _literal(query).replace("''", "'")
@@ -295,13 +326,10 @@ class OdbcConnection(Connection):
     def _open(self):
         place = psycopg.conninfo.conninfo_to_dict(self.server.url)
         text = "Driver={{PostgreSQL Unicode}};Server={host};Port={port};Database={dbname};Uid={user};LFConversion=0"
-        return _odbc_connect(text.format(**place), autocommit=True)
+        return odbc_connect(text.format(**place), autocommit=True)
 
-    def send(self, statement, asked, rows):
-        cursor = self.link.cursor()
-        cursor.fast_executemany = asked.fast_executemany
-        cursor.setinputsizes(asked.sizes)
-        cursor.executemany(statement, rows)
+    def send(self, statement, text):
+        return self.link.execute(statement, text)
 
 
 def _described(name, type_, is_binary):
@@ -315,25 +343,29 @@ def _described(name, type_, is_binary):
 
 class _Results(SimpleNamespace):
     def __init__(self, rows, description=(("",),)):
-        super().__init__(fetchall=lambda: rows, description=description, nextset=bool, close=bool, rowcount=0)
+        super().__init__(rows=iter(rows), description=description, nextset=bool, close=bool, rowcount=0)
 
     def __iter__(self):
-        return iter(self.fetchall())
+        return self.rows
+
+    def fetchall(self):
+        return list(self.rows)
+
+    def fetchmany(self, count):
+        return list(islice(self.rows, count))
 
 
-class _ArrayCursor(_Results):
+class _Cursor(_Results):
     def __init__(self, connection):
         super().__init__([], None)
-        self.connection = connection
+        self.connection, self.sizes = connection, []
 
     def setinputsizes(self, sizes):
         self.sizes = sizes
 
-    def executemany(self, statement, rows):
-        assert isinstance(rows, list) and len(self.sizes) == len(rows[0])
-        self.connection.server.check(statement)
-        with _as_odbc_errors():
-            self.connection.send(self.connection.server.translated(statement), self, rows)
+    def execute(self, batch, *texts):
+        assert self.sizes == [(pyodbc.SQL_WVARCHAR, 0, 0)] * len(texts), "long text would go as ntext"
+        vars(self).update(vars(self.connection.execute(batch, *texts)))
 
 
 @contextmanager

@@ -7,6 +7,7 @@ create function units(a text) returns int language sql immutable
 return length(a) + length(regexp_replace(a collate "C", '[^\U00010000-\U0010ffff]', '', 'g'));
 create function datalength(a bytea) returns int language sql immutable return length(a);
 create function switchoffset(a timestamptz, minutes int) returns timestamp language sql return a at time zone 'UTC';
+create function switchoffset(a timestamptz, zone text) returns timestamp language sql return a at time zone 'UTC';
 create function string_escape(a text, rules text) returns text language sql
 return left(substr(to_json(a)::text, 2), -1);
 create function convert_(a bytea, style int) returns text language sql return upper(encode(a, 'hex'));
@@ -30,6 +31,20 @@ create function bytes_as_int(a bytea) returns int language sql return bytes_as_b
 create cast (bytea as bigint) with function bytes_as_bigint;
 create cast (bytea as int) with function bytes_as_int;
 
+-- Text as its bytes. PostgreSQL holds no half of a surrogate pair, so U+E000 stands for one.
+create function utf_16(a text) returns bytea language sql strict
+return (select coalesce(string_agg(set_byte(set_byte('\x0000', 0, unit % 256), 1, unit / 256), '' order by at, half), '')
+    from unnest(regexp_split_to_array(a, '')) with ordinality as c (letter, at), ascii(letter) as code,
+        unnest(case when code > 65535 then array[55232 + code / 1024, 56320 + code % 1024]
+            when code = 57344 then array[55296] else array[code] end) with ordinality as u (unit, half)
+    where a <> '');
+create cast (text as bytea) with function utf_16;
+create cast (bpchar as bytea) with function utf_16(text);
+create function serverproperty(name text) returns text language sql
+return case name when 'ProductVersion' then '15.0.2000.5' else '3' end;
+create function parsename(a text, part int) returns text language sql return split_part(a, '.', -part);
+create function schema_name() returns text language sql return current_schema();
+
 create function object_id(name text, kind text default null) returns bigint language sql
 return (select c.oid::bigint from pg_class as c join pg_namespace as n on n.oid = c.relnamespace
     where relname = (parse_ident(name))[2] and nspname = (parse_ident(name))[1]
@@ -41,9 +56,13 @@ create function quotename(a text) returns text language sql return '[' || a || '
 create function has_perms_by_name(a text, b text, c text) returns int language sql return 1;
 
 create schema sys;
-create table sys.settings as select true as is_read_committed_snapshot_on, 150 as compatibility_level;
+create table sys.settings as select true as is_read_committed_snapshot_on, 150 as compatibility_level,
+    1 as snapshot_isolation_state;
 create view sys.databases as select db_name() as name, * from sys.settings;
 create view sys.schemas as select nspname::text as name from pg_namespace;
+create view sys.objects as
+select relname::text as name, relnamespace::bigint as schema_id, case relkind when 'r' then 'U' when 'v' then 'V' end as type
+from pg_class;
 create view sys.columns as select attrelid::bigint as object_id, attnum as column_id, attname as name from pg_attribute;
 create view sys.default_constraints as
 select adrelid::bigint as parent_object_id, adnum as parent_column_id, 'default of ' || attname as name

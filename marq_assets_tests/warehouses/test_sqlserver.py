@@ -1,5 +1,6 @@
 """marq's SQL Server warehouse on the stand-in, which checks every batch with Microsoft's parser."""
 
+import json
 import struct
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
@@ -7,6 +8,8 @@ from decimal import Decimal
 import polars as pl
 import pytest
 
+from marq_assets.databases import database_named
+from marq_assets.databases.sqlserver import bulk
 from marq_assets.databases.sqlserver.indexes import indexable
 from marq_assets.databases.sqlserver.warehouse_sql import batches_of
 from marq_assets.onboarding.doctor.warehouse import WarehouseExamination
@@ -70,7 +73,7 @@ def test_the_stand_in_refuses_what_sql_server_would(stand_in_template, batch):
         module.Server(url=None).check(batch)
 
 
-def test_parameter_arrays_carry_every_type_whole_through_odbc(odbc):
+def test_documents_carry_every_type_whole_through_odbc(odbc):
     columns = [Column(f"c{place}", SqlType.parse(type_)) for place, type_ in enumerate(AWKWARD)]
     rows = [(None,) * len(columns), *zip(*AWKWARD.values(), strict=True)]  # a first NULL tells the driver nothing
     batch = pl.DataFrame(rows, schema=[column.name for column in columns], orient="row")
@@ -80,7 +83,7 @@ def test_parameter_arrays_carry_every_type_whole_through_odbc(odbc):
     assert odbc.server.sql("select * from dw.numbers order by c0 nulls first") == rows
 
 
-def test_a_bad_value_late_in_an_array_rolls_the_load_back_through_odbc(odbc):
+def test_a_bad_value_late_in_a_document_rolls_the_load_back_through_odbc(odbc):
     columns = [Column("code", SqlType.parse("varchar(2)"))]
     batches = [pl.DataFrame({"code": ["a"]}), pl.DataFrame({"code": ["b"] * 50 + ["too long"]})]
     with odbc.engine() as engine:
@@ -103,20 +106,24 @@ def test_two_nights_through_odbc_tell_apart_what_sql_server_takes_for_equal(odbc
 
 def test_rows_that_the_driver_drops_without_a_word_fail_the_load(loaded, monkeypatch):
     send = loaded.server.connection_class.send
-    monkeypatch.setattr(loaded.server.connection_class, "send", lambda *call: send(*call[:3], call[3][1:]))
+    monkeypatch.setattr(
+        loaded.server.connection_class, "send", lambda *call: send(*call[:2], json.dumps(json.loads(call[2])[1:]))
+    )
     loaded.source("update t set val = 2")
     assert "arrived" in loaded.attempt(full=True).errors
     assert loaded.value("select sum(val) from st.t") == 20
 
 
-def test_arrays_are_cut_to_a_size_in_bytes_and_a_streamed_value_goes_alone(stand_in_template):
-    from marq_assets.databases.sqlserver.bulk import ARRAY_BYTES, parameter_sets
-
-    batch = pl.DataFrame({"id": range(10_000), "note": ["x" * 4000, *["y"] * 9998, "z" * 4001]})
-    *arrays, alone = parameter_sets(batch, [Column("id", BIGINT), Column("note", TEXT)])
-    assert [row for array in arrays for row in array.rows] == batch.rows()[:-1]
-    assert all(array.as_array and 2 * array.sizes[1][1] * len(array.rows) <= ARRAY_BYTES for array in arrays)
-    assert (alone.as_array, alone.rows) == (False, batch.rows()[-1:])
+def test_documents_are_cut_to_a_size_and_no_value_is_cut_or_lost(monkeypatch):
+    monkeypatch.setattr(bulk, "DOCUMENT_BYTES", 20_000)
+    sql, columns = database_named("tsql").warehouse_sql, [Column("id", BIGINT), Column("note", TEXT)]
+    batch = pl.DataFrame({"id": range(2000), "note": ["x" * 4000, *["y"] * 1998, "z" * 4001]})
+    documents = list(bulk.as_json(batch, columns, sql))
+    assert [tuple(row.values()) for part in documents for row in json.loads(part.text)] == batch.rows()
+    assert all(len(part.text) < 25_000 for part in documents)
+    assert ["nvarchar(max)" in part.select for part in documents] == [False] * (len(documents) - 1) + [True]
+    with pytest.raises(WarehouseError, match="NaN"):
+        list(bulk.as_json(pl.DataFrame({"f": [float("nan")]}), [Column("f", SqlType.parse("double"))], sql))
 
 
 def test_values_that_sql_server_cannot_hold_are_set_aside(stand_in):

@@ -1,85 +1,75 @@
-"""Rows as pyodbc's parameter arrays, and the values that SQL Server cannot hold."""
+"""Rows as JSON for OPENJSON, and the values that SQL Server cannot hold.
+
+One parameter carries thousands of rows, in the load's own transaction, and no cell becomes a Python object.
+"""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 import polars as pl
 
-from marq_assets.databases.sqlserver.driver import pyodbc
-from marq_assets.databases.sqlserver.warehouse_sql import LONGEST_BINARY, LONGEST_TEXT, text_units
+from marq_assets.databases.sqlserver.warehouse_sql import LONGEST_TEXT, text_units
 from marq_assets.project.types import Column, Kind
+from marq_assets.warehouse.errors import WarehouseError
+from marq_assets.warehouse.syntax import WarehouseSql
 
-InputSize = tuple[int, int, int]  # ODBC's type, size and scale
-
-ARRAY_BYTES = 16 * 2**20
-_CELL_BYTES = 64  # a Python object, and the driver's note of its length
-_STREAMED = 0  # as a size, makes the driver take a value piece by piece
-_FIXED: dict[type[pl.DataType], InputSize] = {
-    pl.Boolean: (pyodbc.SQL_BIT, 1, 0),
-    pl.Float32: (pyodbc.SQL_DOUBLE, 53, 0),
-    pl.Float64: (pyodbc.SQL_DOUBLE, 53, 0),
-    pl.Date: (pyodbc.SQL_TYPE_DATE, 10, 0),
-    pl.Datetime: (pyodbc.SQL_TYPE_TIMESTAMP, 26, 6),
-}
-_VARYING: dict[object, tuple[int, int]] = {
-    pl.String: (pyodbc.SQL_WVARCHAR, LONGEST_TEXT),
-    pl.Binary: (pyodbc.SQL_VARBINARY, LONGEST_BINARY),
-}
-_WHOLE_NUMBER = (pyodbc.SQL_BIGINT, 19, 0)
+DOCUMENT_BYTES = 4 * 2**20
+_CELL_BYTES = 24  # its name, its punctuation and the digits of a number
 _NEAREST_ZERO = {Kind.REAL: 2.0**-126, Kind.DOUBLE: 2.0**-1022}
 _TWO_UNITS = "[\U00010000-\U0010ffff]"
 
 
-@dataclass(frozen=True)
-class Parameters:
-    sizes: list[InputSize]
-    rows: list[tuple[Any, ...]]
+class JsonRows(NamedTuple):
+    """Some rows, and the SELECT that gives them back when `text` is its parameter."""
 
-    @property
-    def as_array(self) -> bool:
-        """Streaming from an array can crash pyodbc, which trusts the driver to say which row's value it wants."""
-        return all(size != _STREAMED for _, size, _ in self.sizes)
+    select: str
+    text: str
+    height: int
 
 
-def parameter_sets(batch: pl.DataFrame, columns: Sequence[Column]) -> Iterator[Parameters]:
-    """Rows with a value that must be streamed go apart, so that they do not slow the others."""
-    sendable = pl.DataFrame(_sendable(batch[c.name], c).alias(str(place)) for place, c in enumerate(columns))
-    is_long = pl.repeat(False, len(batch), eager=True)
-    for values in sendable:
-        if values.dtype in _VARYING:
-            is_long |= _bytes(values) > _VARYING[values.dtype][1]
-    for rows in filter(len, (sendable.filter(~is_long), sendable.filter(is_long))):
-        # The driver sets aside the declared size for every cell, so sizes follow the values, not the columns.
-        sizes = list(map(_input_size, rows))
-        row_bytes = sum(_CELL_BYTES + 2 * (size or LONGEST_BINARY) for _, size, _ in sizes)
-        for some in rows.iter_slices(max(ARRAY_BYTES // row_bytes, 1)):
-            yield Parameters(sizes, some.rows())
+def as_json(batch: pl.DataFrame, columns: Sequence[Column], sql: WarehouseSql) -> Iterator[JsonRows]:
+    rows = pl.DataFrame(_sendable(batch[c.name], c).alias(f"c{place}") for place, c in enumerate(columns))
+    sizes = rows.select(
+        pl.sum_horizontal(pl.lit(_CELL_BYTES * rows.width, pl.Int64), pl.col(pl.String).str.len_bytes())
+    )
+    ends = sizes.to_series().extend_constant(sizes[0, 0], rows.height - sizes.height).cum_sum()
+    values = ", ".join(
+        f"convert(varbinary(max), c{place}, 2)" if column.type.kind is Kind.BINARY else f"c{place}"
+        for place, column in enumerate(columns)
+    )
+    start = 0
+    for height in (ends // DOCUMENT_BYTES).rle().struct.field("len"):
+        some, start = rows.slice(start, height), start + height
+        shape = ", ".join(f"{v.name} {_read_as(v, column, sql)}" for v, column in zip(some, columns, strict=True))
+        yield JsonRows(f"select {values} from openjson(?) with ({shape})", some.write_json(), height)
 
 
 def _sendable(values: pl.Series, column: Column) -> pl.Series:
-    """pyodbc drops a zone and the fraction of a time, and is slow with decimals. As text they arrive whole."""
+    """In spellings that no language or date format of the session changes."""
     match column.type.kind:
         case Kind.INSTANT:
-            return values.dt.to_string("%Y-%m-%d %H:%M:%S%.6f%:z")
+            return values.cast(pl.Datetime("us", "UTC")).dt.to_string("%Y-%m-%d %H:%M:%S%.6f%:z")
         case Kind.TIME:
-            return values.dt.to_string("%H:%M:%S%.6f")
-        case Kind.DECIMAL:
+            return values.cast(pl.Time).dt.to_string("%H:%M:%S%.6f")
+        case Kind.DECIMAL | Kind.TEXT:
             return values.cast(pl.String)
+        case Kind.BINARY:
+            return values.cast(pl.Binary).bin.encode("hex")
+        case Kind.BOOLEAN:
+            return values.cast(pl.Int8)
+        case Kind.REAL | Kind.DOUBLE:
+            values = values.cast(pl.Float64)
+            if not values.is_finite().all():  # JSON would make it NULL
+                raise WarehouseError(f"`{column.name}` holds NaN or an infinity, which SQL Server cannot store.")
     return values
 
 
-def _input_size(values: pl.Series) -> InputSize:
-    if values.dtype not in _VARYING:
-        return _FIXED.get(values.dtype.base_type(), _WHOLE_NUMBER)
-    type_, most = _VARYING[values.dtype]
-    longest: Any = _bytes(values).max() or 0  # text has no more UTF-16 units than UTF-8 bytes
-    # Rounded up, since the server compiles the statement again for each set of sizes.
-    return type_, _STREAMED if longest > most else min(1 << longest.bit_length(), most), 0
-
-
-def _bytes(values: pl.Series) -> pl.Series:
-    return values.cast(pl.Binary).bin.size().cast(pl.Int64).fill_null(0)
+def _read_as(values: pl.Series, column: Column, sql: WarehouseSql) -> str:
+    """OPENJSON cuts text to the length that it is given, without a word. The table's own column refuses instead."""
+    if values.dtype == pl.String and column.type.kind in (Kind.TEXT, Kind.BINARY):
+        is_long = (values.str.len_bytes() > LONGEST_TEXT).any()  # text has no more UTF-16 units than UTF-8 bytes
+        return f"nvarchar({'max' if is_long else LONGEST_TEXT})"
+    return sql.type(column.type)
 
 
 def misfits(columns: Sequence[Column]) -> Iterator[pl.Expr]:

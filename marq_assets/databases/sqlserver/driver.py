@@ -32,14 +32,18 @@ _KINDS = {
     "datetimeoffset": Kind.INSTANT,
 }
 _UUID_CHARACTERS = 36
-_LOGIN_SECONDS = 20
+LOGIN_SECONDS = 20
 _ERROR_NUMBER = re.compile(r"\((\d+)\)(?= \(SQL|;|$)")  # the server's number is only in the message
+
+
+def connection_string(url: URL) -> str:
+    return str(driver_arguments(url, "mssql+pyodbc", pyodbc)[0][0])
 
 
 def connect(url: URL) -> pyodbc.Connection:
     pyodbc.pooling = False  # or a closed connection stays signed in, with its locks
     (text,), options = driver_arguments(url, "mssql+pyodbc", pyodbc)
-    return pyodbc.connect(text, **{"timeout": _LOGIN_SECONDS, **options, "autocommit": True})
+    return pyodbc.connect(text, **{"timeout": LOGIN_SECONDS, **options, "autocommit": True})
 
 
 def explain(error: Exception) -> str:

@@ -10,6 +10,7 @@ from marq_assets.sources.base import HASH_MODULUS, Buckets
 from marq_assets.sources.sql.columns import QueryColumn
 from marq_assets.sources.sql.syntax import SourceSql, bitmap
 
+WIDE_TEXT = ("nchar", "nvarchar", "ntext", "xml")  # these are fetched as their UTF-16 bytes
 _NARROW_TEXT = ("char", "varchar", "text")
 _STYLES = {"float": 3, "real": 3, "money": 2, "smallmoney": 2}  # by default their last digits are dropped
 _FIELDS_A_CONCAT = 60  # it takes 254 arguments
@@ -24,6 +25,11 @@ class SqlServerSourceSql(SourceSql):
         return exp.to_identifier(super().identifier(written).name, quoted=True)
 
     def fetched(self, field: QueryColumn) -> str:
+        if field.native in WIDE_TEXT:  # half a surrogate pair would end pyodbc's fetch, and arrow-odbc replaces it
+            return f"cast({self._readable(field)} as varbinary({2 * (field.type.size or 0) or 'max'}))"
+        return self._readable(field)
+
+    def _readable(self, field: QueryColumn) -> str:
         if field.native == "datetimeoffset":  # pyodbc cannot read it
             return f"cast(switchoffset({field.sql}, '+00:00') as datetime2(7))"
         if field.native in ("uniqueidentifier", "xml", "text", "ntext"):
@@ -77,7 +83,7 @@ class SqlServerSourceSql(SourceSql):
 
     def _unambiguous(self, field: QueryColumn) -> str:
         """Arguments of concat, which leaves NULL out."""
-        value, kind = self.fetched(field), field.type.kind
+        value, kind = self._readable(field), field.type.kind
         if kind is Kind.TEXT:  # columns of two collations cannot be joined otherwise
             wide = f"cast({value} as nvarchar({field.type.size if 0 < (field.type.size or 0) <= 4000 else 'max'}))"
             return f"datalength({value}), N':', {wide} collate Latin1_General_100_BIN2"

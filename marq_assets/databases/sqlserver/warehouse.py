@@ -28,6 +28,8 @@ _ABOUT = """
     select current_user, is_read_committed_snapshot_on, compatibility_level from sys.databases where name = db_name()"""
 _OLDEST_LEVEL = 130  # for STRING_ESCAPE, and for casts of dates and floats as they are documented today
 _DATETIMEOFFSET = -155
+_NVARCHAR_MAX = (pyodbc.SQL_WVARCHAR, 0, 0)  # left to pyodbc, long text would go as ntext
+_LONGEST_VALUE = 2**31 - 1
 _DEADLOCK = "1205"
 _WRITES_ROWS = {"insert", "update", "delete", "merge", "select", "with"}
 # T-SQL needs nothing between statements, but each of these is reserved, so none can be a bare name.
@@ -51,6 +53,7 @@ class SqlServerWarehouse(Warehouse):
         with self.errors():
             self.connection = connect(url)
             self.connection.add_output_converter(_DATETIMEOFFSET, _instant)
+            self.connection.maxwrite = _LONGEST_VALUE  # or a long parameter is handed over in small pieces
         self.run(_SESSION)
         ((self.user, self.readers_see_snapshots, level),) = self.run(_ABOUT)
         if level < _OLDEST_LEVEL:
@@ -72,23 +75,26 @@ class SqlServerWarehouse(Warehouse):
         with suppress(*ERRORS):
             self.connection.close()
 
-    def run(self, batch: str) -> list[Any]:
-        return self._last_rows(self.connection, batch)
+    def run(self, batch: str, *texts: str) -> list[Any]:
+        """`texts` are the values of its parameters."""
+        return self._last_rows(self.connection, batch, *texts)
 
-    def _last_rows(self, connection: pyodbc.Connection, batch: str) -> list[Any]:
+    def _last_rows(self, connection: pyodbc.Connection, batch: str, *texts: str) -> list[Any]:
         """Until every result has been read, a batch may not have ended, nor its error shown."""
         rows: list[Any] = []
-        with self.sending(batch), closing(connection.execute(batch)) as cursor:
+        with self.sending(batch), closing(connection.cursor()) as cursor:
+            cursor.setinputsizes([_NVARCHAR_MAX] * len(texts))
+            cursor.execute(batch, *texts)
             while True:
                 rows = cursor.fetchall() if cursor.description else rows
                 if not cursor.nextset():
                     return rows
 
-    def execute(self, statement: str) -> int:
+    def execute(self, statement: str, *texts: str) -> int:
         """The driver's own count could be a trigger's."""
         if next(words_of(statement), "") in _WRITES_ROWS:
-            return int(self.run(f"{statement}\n;select rowcount_big()")[0][0])
-        self.run(statement)
+            return int(self.run(f"{statement}\n;select rowcount_big()", *texts)[0][0])
+        self.run(statement, *texts)
         return 0
 
     @contextmanager

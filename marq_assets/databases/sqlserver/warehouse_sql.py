@@ -8,7 +8,7 @@ from marq_assets.project.types import TEXT, UNSCALED_NUMBER, Column, Kind, SqlTy
 from marq_assets.warehouse.syntax import WarehouseSql, flag, quoted
 
 COLLATION = "Latin1_General_100_BIN2"
-LONGEST_TEXT, LONGEST_BINARY = 4000, 8000  # short of (max), in UTF-16 units and in bytes
+LONGEST_TEXT = 4000  # short of (max), in UTF-16 units
 
 _TYPES = {
     Kind.BOOLEAN: "bit",

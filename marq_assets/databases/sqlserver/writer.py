@@ -1,4 +1,4 @@
-"""SQL Server 2019's spelling."""
+"""SQL Server's spelling: 2019's for a warehouse, and 2016's for a source."""
 
 from sqlglot import exp
 
@@ -10,6 +10,7 @@ from marq_assets.project.types import BIGINT, MAX_DIGITS, TEXT, TIMESTAMP, Kind,
 
 _BINARY = "COLLATE Latin1_General_100_BIN2"
 _LONGEST_NVARCHAR = 4000
+_LONGEST_MAX = 2**30
 _END = "N'.'"  # put after text, it keeps SQL Server from dropping the blanks at its end
 _DATE_PARTS = {"doy": "dayofyear", "week": "iso_week"}
 _DIGITS = "(VALUES (0), (1), (2), (3), (4), (5), (6), (7), (8), (9))"
@@ -51,6 +52,11 @@ class TsqlWriter(WriterWithoutBooleans):
         exp.GenerateSeries: "(SELECT TOP (CASE WHEN {end} >= 0 THEN {end} + 1 ELSE 0 END)"
         f" ROW_NUMBER() OVER (ORDER BY (SELECT NULL)) - 1 AS n FROM {_BILLION_ROWS})",
     }
+
+    @property
+    def is_for_2016(self) -> bool:
+        """A source may be that old. A warehouse is 2019 or later, and its columns' types are known."""
+        return self.upper_case
 
     def spell(self, node: exp.Expr) -> str | None:
         return (
@@ -117,6 +123,11 @@ class TsqlWriter(WriterWithoutBooleans):
             case exp.Concat() if not isinstance(node, exp.ConcatWs):
                 first, *rest = node.expressions
                 return f"CONCAT({', '.join([self._roomy(first, node), *map(self._spelled, rest), self.string('')])})"
+            case exp.ConcatWs() if self.is_for_2016:
+                separator, *values = node.expressions
+                joined = ", ".join(f"{self._roomy(separator, node)} + {self._spelled(value)}" for value in values)
+                start = len(separator.name.encode("utf-16-le")) // 2 + 1
+                return f"SUBSTRING(CONCAT({joined}, {self.string('')}), {start}, {_LONGEST_MAX})"
             case exp.ConcatWs():
                 separator, *values = node.expressions
                 return f"CONCAT_WS({', '.join([self._roomy(separator, node), *map(self._spelled, values)])}, NULL)"
@@ -168,10 +179,27 @@ class TsqlWriter(WriterWithoutBooleans):
         """Before 2022, only TRIM takes a list of characters. A mark shields the end that is to stay."""
         blanks, text, side = self.blanks(node), self.operand(node.this), node.text("position").upper()
         mark = self.string(next(chr(code) for code in range(ord("!"), 0xD000) if chr(code) not in blanks))
+        if self.is_for_2016:
+            return self._trimmed_by_lengths(self._spelled(node.this), blanks, side, mark)
         shielded = {"LEADING": f"{text} + {mark}", "TRAILING": f"{mark} + {text}"}.get(side)
         trimmed = f"TRIM({self.string(blanks)} FROM {shielded or text})"
         keep = "LEFT" if side == "LEADING" else "RIGHT"
         return f"{keep}({trimmed}, {_length(trimmed)} - 1)" if shielded else trimmed
+
+    def _trimmed_by_lengths(self, text: str, blanks: str, side: str, mark: str) -> str:
+        """TRIM came in 2017. With just the listed characters made blanks, LTRIM and LEN tell how much is to stay."""
+        if blanks == " ":
+            text = text if side == "TRAILING" else f"LTRIM({text})"
+            return text if side == "LEADING" else f"RTRIM({text})"
+        blanked = text = f"({text} {_BINARY})"
+        if " " not in blanks:
+            blanked = f"REPLACE({blanked}, N' ', {mark})"
+        for character in blanks.replace(" ", ""):
+            blanked = f"REPLACE({blanked}, {self.string(character)}, N' ')"
+        if side == "LEADING":
+            return f"RIGHT({text}, {_length(f'LTRIM({blanked})')})"
+        kept = f"LEFT({text}, LEN({blanked}))"
+        return kept if side == "TRAILING" else f"RIGHT({kept}, LEN(LTRIM({blanked})))"
 
     def _other(self, node: exp.Expr) -> str | None:
         match node:
@@ -203,7 +231,8 @@ class TsqlWriter(WriterWithoutBooleans):
             size = wanted.size if wanted.size and wanted.size <= _LONGEST_NVARCHAR else "MAX"
             if own and own.kind is Kind.TIMESTAMP:  # no zeros end a fraction, and no point a whole second
                 value = f"CONVERT(NVARCHAR(26), {self.cast(value, TIMESTAMP)}, 121)"
-                value = f"STUFF(TRIM(N'.' FROM TRIM(N'0' FROM N'|' + {value})), 1, 1, N'')"
+                zeros_cut = f"REPLACE(REPLACE({value}, N'0', N' '), N'.', N' ')"  # LEN skips blanks at the end
+                value = f"LEFT({value}, 19 + LEN(SUBSTRING({zeros_cut}, 20, 7)))"
             if own is None or own.kind is Kind.DATE:
                 value = f"CONVERT(NVARCHAR({size}), {value}, 121)"
             else:

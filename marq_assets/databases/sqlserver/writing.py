@@ -1,13 +1,12 @@
 """Rows into SQL Server's tables, and its #tables."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import closing, suppress
 from itertools import islice
 from typing import TYPE_CHECKING
 
 import polars as pl
 
-from marq_assets.databases.sqlserver.bulk import misfits, parameter_sets
+from marq_assets.databases.sqlserver.bulk import as_json, misfits
 from marq_assets.project.types import Column
 from marq_assets.warehouse.errors import WarehouseError
 from marq_assets.warehouse.scratch import Scratch
@@ -23,35 +22,14 @@ _MOST_VALUES = 1000
 
 class SqlServerRowWriter(RowWriter["SqlServerWarehouse"]):
     def load(self, table: str, columns: Sequence[Column], batches: Iterable[pl.DataFrame]) -> None:
-        """An array of parameters can fail in part without a word, so rows are counted on their way from a #table."""
-        with self.warehouse.scratch.workspace():
-            way_in = ""
-            for batch in filter(len, batches):
-                way_in = way_in or self.warehouse.scratch.empty(columns)
-                self._send(way_in, columns, batch)
-                if (arrived := self.warehouse.count(way_in)) != len(batch):
+        for batch in filter(len, batches):
+            for rows in as_json(batch, columns, self.sql):
+                statement = f"insert into {table} ({listed(columns)}) {rows.select}"
+                if (arrived := self.warehouse.execute(statement, rows.text)) != rows.height:
                     raise WarehouseError(
-                        f"{len(batch):,} rows were sent to the warehouse, and {arrived:,} arrived. "
+                        f"{rows.height:,} rows were sent to the warehouse, and {arrived:,} arrived. "
                         "Run again; if it recurs, look in the server's error log."
                     )
-                self.insert(table, columns, f"select {listed(columns)} from {way_in}")
-                self.empty(way_in)
-
-    def _send(self, table: str, columns: Sequence[Column], batch: pl.DataFrame) -> None:
-        statement = f"insert into {table} ({listed(columns)}) values ({', '.join('?' * len(columns))})"
-        # The driver asks the server for the parameters' types, which fails for a #table and must not end the load.
-        self.warehouse.run("set xact_abort off")
-        try:
-            for parameters in parameter_sets(batch, columns):
-                with self.warehouse.errors(), closing(self.warehouse.connection.cursor()) as cursor:
-                    cursor.fast_executemany = parameters.as_array
-                    cursor.setinputsizes(parameters.sizes)
-                    cursor.executemany(statement, parameters.rows)
-                    while cursor.nextset():
-                        pass
-        finally:
-            with suppress(WarehouseError):
-                self.warehouse.run("set xact_abort on")
 
     def misfit(self, columns: Sequence[Column]) -> pl.Expr | None:
         reasons = list(misfits(columns))

@@ -30,6 +30,7 @@ class Query:
     sql: str
     fields: Sequence[QueryColumn]
     reach: Reach = Reach.ALL_ROWS
+    is_a_hint: bool = False  # what it gives is confirmed by another, so it may run outside the snapshot
 
 
 def select(syntax: SourceSql, fields: Sequence[QueryColumn], inner: Rendered, conditions: Sequence[str] = ()) -> Query:

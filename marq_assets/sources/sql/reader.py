@@ -139,7 +139,7 @@ class SqlReader(Reader):
             raise SourceError(f"`delete_log` of {table.file} must select the key: {', '.join(table.key)}.")
         pairs = zip(self._queries.key, described, strict=True)
         fields = [replace(self._field(key.name, column), stored=key.stored) for key, column in pairs]
-        return select(self._session.syntax, fields, log)
+        return replace(select(self._session.syntax, fields, log), is_a_hint=True)
 
     def _reference(self, column: SourceColumn) -> str:
         return f"{ALIAS}.{self._session.syntax.dialect.quote(column.name)}"
