@@ -15,7 +15,7 @@ from urllib.parse import unquote, urlsplit
 import dagster as dg
 import requests
 
-from marq_assets.orchestration.naming import table_of
+from marq_assets.orchestration.failures import PlainFailure
 from marq_assets.project.errors import MarqError, ProjectError
 from marq_assets.project.project import Project
 from marq_assets.project.secrets import scrub
@@ -56,17 +56,11 @@ def alert(project: Project, instance: dg.DagsterInstance, run: dg.DagsterRun, wa
 
 def causes_of(instance: dg.DagsterInstance, run_id: str) -> list[str]:
     """Why a run failed. Sample rows are left out, as they may describe people."""
-    kinds = {_Event.ASSET_CHECK_EVALUATION, _Event.STEP_FAILURE, _Event.RESOURCE_INIT_FAILURE, _Event.RUN_FAILURE}
+    kinds = {_Event.STEP_FAILURE, _Event.RESOURCE_INIT_FAILURE, _Event.RUN_FAILURE}
     causes: dict[str | None, str] = {}  # by step
     for entry in instance.all_logs(run_id, of_type=kinds):
         event = entry.get_dagster_event()
-        if event.event_type is _Event.ASSET_CHECK_EVALUATION:
-            check = event.asset_check_evaluation_data
-            if not check.passed and check.severity is dg.AssetCheckSeverity.ERROR:
-                told = f"{table_of(check.asset_key)}: the check `{check.check_name}` failed. {check.description}"
-                cure = "What is downstream is held back. Mend the cause, then run the table again."
-                causes[event.step_key] = f"{causes.get(event.step_key, '')} {told} {cure}".strip()
-        elif event.is_step_failure and (own := event.step_failure_data.user_failure_data):
+        if event.is_step_failure and (own := event.step_failure_data.user_failure_data):
             causes[event.step_key] = own.description or ""
         elif event.step_key not in causes and not (event.is_run_failure and causes):
             error = getattr(event.event_specific_data, "error", None)
@@ -86,7 +80,7 @@ def alert_sensor(project: Project) -> dg.SensorDefinition:
         for run in reversed(runs):
             alert(project, context.instance, run, problems.append)
             if problems:
-                raise dg.Failure(" ".join(problems))
+                raise PlainFailure(" ".join(problems))
         return dg.SkipReason(f"{len(runs)} alert(s) sent.")
 
     return alerts

@@ -119,3 +119,21 @@ def test_privileges_and_indexes_on_a_server(site, postgres):
         admin.execute("set search_path = sysadm;" + stamp.partition("ask for: ")[2])
         assert found(site) == []
         assert not admin.execute("select from pg_namespace where nspname in ('etl', 'ps_cdc')").fetchall()
+
+
+def test_a_models_unknown_column_is_named_before_the_first_load(site):
+    site.write("sql/dm/m.sql", '/*\nkind = "table"\nkey = ["emplid"]\n*/\nselect emplid, nmae from ps.ps_job')
+    (finding,) = found(site, status=1)
+    assert "sql/dm/m.sql" in finding and "nmae" in finding
+
+
+def test_masks_renames_and_keyless_tables_are_no_findings(site, monkeypatch):
+    monkeypatch.setenv("MASK_KEY", "k" * 32)
+    site.write("marq.toml", 'mask_key = "${MASK_KEY}"' + site.read("marq.toml"))
+    site.write("sql/ps/ps_job.sql", JOB.format('mask = { grade = "hash" }\n'))
+    site.write("sql/ps/bag.sql", '/*\nkind = "stage"\nsource = "hcm"\nkeyless = true\n*/\nselect deptid from ps_job')
+    site.at_source("insert into ps_job values ('2', 'A', 1, null)")
+    assert all(result.ok for result in run_tables(load_project(site.root), RunOptions()))
+    renamed = JOB.format('mask = { grade = "hash" }\nrenamed = { dept = "deptid" }\n')
+    site.write("sql/ps/ps_job.sql", renamed.replace("j.deptid", "j.deptid as dept"))
+    assert found(site) == []

@@ -48,3 +48,15 @@ def test_only_a_deadlock_is_tried_again_and_not_for_ever(monkeypatch):
     for work in (failing(WarehouseError), failing(*[DeadlockError] * 10)):
         with pytest.raises(WarehouseError):
             despite_deadlocks(work)
+
+
+def test_a_view_that_duckdb_defines_again_keeps_its_comments(embedded):
+    view = TableName("a", "v")
+    with embedded.engine() as engine:
+        warehouse = engine.warehouse
+        warehouse.catalogue.create_view(view, "select 1 as id, 2 as gone")
+        for target in ("view a.v", "column a.v.id", "column a.v.gone"):
+            warehouse.execute(f"comment on {target} is 'mine'")
+        warehouse.catalogue.create_view(view, "select 3 as id")
+        for listing in ("duckdb_views()", "duckdb_columns()"):
+            assert warehouse.rows(f"select comment from {listing} where schema_name = 'a'") == [("mine",)]

@@ -79,18 +79,30 @@ class DuckDbCatalogue(Catalogue[Warehouse]):
 
     def _make_anew(self, name: TableName, new: TableName) -> None:
         """With its rows, constraints and comments, and no index."""
-        table, text = relation(new), self.sql.text
-        ((definition, about),) = self.warehouse.rows(f"select sql, comment from duckdb_tables() where {self._is(name)}")
-        comments = self.warehouse.rows(f"select column_name, comment from duckdb_columns() where {self._is(name)}")
-        with self.warehouse.scratch.workspace():
+        table = relation(new)
+        definition = self.warehouse.value(f"select sql from duckdb_tables() where {self._is(name)}")
+        with self._keeping_comments("table", name, new), self.warehouse.scratch.workspace():
             rows, _ = self.warehouse.scratch.of(f"select * from {relation(name)}")
             create = _for_table(definition, new)
             self.warehouse.execute(f"drop table {relation(name)}; {create} insert into {table} select * from {rows}")
-        if about:
-            self.warehouse.execute(f"comment on table {table} is {text(about)}")
+
+    def create_view(self, name: TableName, query: str, ctes: str = "") -> None:
+        with self._keeping_comments("view", name, name) if self.kind_of(name) else nullcontext():
+            super().create_view(name, query, ctes)
+
+    @contextmanager
+    def _keeping_comments(self, kind: str, name: TableName, new: TableName) -> Iterator[None]:
+        rows, text, here = self.warehouse.rows, self.sql.text, f"{self._is(name)} and comment <> ''"
+        named = f"select database_name, schema_name, {kind}_name as table_name, comment from duckdb_{kind}s()"
+        about = rows(f"select comment from ({named}) where {here}")
+        comments = rows(f"select column_name, comment from duckdb_columns() where {here}")
+        yield
+        for (comment,) in about:
+            self.warehouse.execute(f"comment on {kind} {relation(new)} is {text(comment)}")
+        held = {column.name for column in self.columns(new)} if comments else set()
         for column, comment in comments:
-            if comment:
-                self.warehouse.execute(f"comment on column {table}.{quoted(column)} is {text(comment)}")
+            if column in held:
+                self.warehouse.execute(f"comment on column {relation(new)}.{quoted(column)} is {text(comment)}")
 
     def _is(self, name: TableName) -> str:
         schema, table = self.sql.text(name.schema), self.sql.text(name.table)

@@ -66,6 +66,11 @@ class SqlServerCatalogue(Catalogue["SqlServerWarehouse"]):
         self.create_schema(name.schema)
         self.warehouse.run(f"create or alter view {relation(name)} as {self.sql.with_ctes(ctes, query)}")
 
+    def drop(self, name: TableName) -> None:
+        if self.kind_of(name) == "table":  # a security policy holds it fast
+            self.warehouse.access.protect(name, None)
+        super().drop(name)
+
     def rename(self, name: TableName, new: TableName) -> None:
         """A move to another schema drops the permissions, so they are given again."""
         if name.schema == new.schema:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from marq_assets.engine import refuse_unportable
 from marq_assets.onboarding.doctor.diagnosis import Diagnosis, warning
-from marq_assets.onboarding.doctor.source import examine_source
+from marq_assets.onboarding.doctor.source import SourceExamination
 from marq_assets.onboarding.doctor.warehouse import WarehouseExamination
 from marq_assets.project.errors import ProjectError
 from marq_assets.project.loader import load_project
@@ -19,12 +19,13 @@ def examine(root: Path, named: Sequence[str], *, count_keys: bool) -> Iterator[D
     project = _loaded(root)
     tables = [project.table(name) for name in named] or list(project.tables.values())
     yield from _left_out(project)
-    warehouse = WarehouseExamination(project)
+    sources = {name: SourceExamination(project, name) for name in project.settings.sources}
+    warehouse = WarehouseExamination(project, lambda name: sources[name].reached())
     yield from warehouse.findings(tables)
-    for source in project.settings.sources:
-        staged = [table for table in project.staged_from(source) if table in tables]
+    for name, source in sources.items():
+        staged = [table for table in project.staged_from(name) if table in tables]
         if staged or not named:
-            yield from examine_source(project, source, staged, warehouse.states, count_keys=count_keys)
+            yield from source.findings(staged, warehouse.states, count_keys=count_keys)
 
 
 def _loaded(root: Path) -> Project:

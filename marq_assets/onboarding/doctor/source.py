@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import cache
+from functools import cache, cached_property
 
 from sqlglot import exp
 from sqlglot.optimizer.scope import traverse_scope
 
 from marq_assets.engine.connections import open_source
+from marq_assets.lifecycle.inheritance import inherited
 from marq_assets.onboarding.doctor.diagnosis import Diagnosis, ok, problem, warning
 from marq_assets.onboarding.probes import only_table, repeated_key, written_name
 from marq_assets.project.errors import MarqError, suggestion
@@ -15,37 +16,52 @@ from marq_assets.project.names import TableName
 from marq_assets.project.project import Project
 from marq_assets.project.queries import DUCKDB
 from marq_assets.project.tables import StagedTable
+from marq_assets.project.types import Column
 from marq_assets.sources.base import Hashes, MissingTableError, Rows, Source, SourceError
 from marq_assets.staging.layout import Layout
 from marq_assets.state.tables import TableState
 
 
-def examine_source(
-    project: Project,
-    name: str,
-    tables: Sequence[StagedTable],
-    states: Mapping[TableName, TableState],
-    *,
-    count_keys: bool,
-) -> Iterator[Diagnosis]:
-    subject = f"source {name}"
-    try:
-        source = open_source(project, name)
-        seen, advice = len(source.table_names()), source.advice()
-    except MarqError as error:  # its tables are not tried: repeating a wrong password locks the account
-        yield problem(subject, str(error))
-        return
-    if seen:
-        yield ok(subject, f"Reached. Tables there: {seen:,}. Staged from it: {len(tables):,}.")
-    else:
-        yield warning(subject, "Reached, but it shows no table. Check its `schema` or `path`, and the grants.")
-    yield from (warning(subject, text) for text in advice)
-    for table in tables:
-        yield from _TableExamination(source, table, states.get(table.name)).findings(count_keys)
+class SourceExamination:
+    """The doctor's look at one source. A refused sign-in is never repeated, since that can lock the account."""
+
+    def __init__(self, project: Project, name: str) -> None:
+        self._project, self._name = project, name
+
+    def reached(self) -> Source:
+        if isinstance(self._first_look, MarqError):
+            raise self._first_look
+        return self._first_look[0]
+
+    @cached_property
+    def _first_look(self) -> tuple[Source, int, list[str]] | MarqError:
+        try:
+            source = open_source(self._project, self._name)
+            return source, len(source.table_names()), source.advice()
+        except MarqError as error:
+            return error
+
+    def findings(
+        self, tables: Sequence[StagedTable], states: Mapping[TableName, TableState], *, count_keys: bool
+    ) -> Iterator[Diagnosis]:
+        subject, project = f"source {self._name}", self._project
+        if isinstance(self._first_look, MarqError):
+            yield problem(subject, str(self._first_look))
+            return
+        source, seen, advice = self._first_look
+        if seen:
+            yield ok(subject, f"Reached. Tables there: {seen:,}. Staged from it: {len(tables):,}.")
+        else:
+            yield warning(subject, "Reached, but it shows no table. Check its `schema` or `path`, and the grants.")
+        yield from (warning(subject, text) for text in advice)
+        for table in tables:
+            examination = _TableExamination(project, source, table, inherited(project, states, table))
+            yield from examination.findings(count_keys and not table.header.keyless)
 
 
 class _TableExamination:
-    def __init__(self, source: Source, table: StagedTable, state: TableState | None) -> None:
+    def __init__(self, project: Project, source: Source, table: StagedTable, state: TableState | None) -> None:
+        self._project = project
         self._source, self._table, self._state = source, table, state
         self._subject = f"{table.name} at {source.name}"
         self._catalogue = cache(source.catalogue)
@@ -57,7 +73,7 @@ class _TableExamination:
             found += self._repeated_key() if count_keys else ()
             found += self._unindexed_stamps()
         except MissingTableError as error:
-            optional = self._table.header.optional
+            optional = self._project.is_optional(self._table, self._source.name)
             cure = "It is optional, so runs skip it." if optional else self._cure_for_a_missing_table()
             found.append((warning if optional else problem)(self._subject, f"{error} {cure}"))
         except SourceError as error:
@@ -73,7 +89,7 @@ class _TableExamination:
         table, state = self._table, self._state
         refusal: SourceError | None = None
         with self._source.read(table) as reader:
-            if state and (drift := Layout.following(table, state, reader.columns, empty=not state.rows).drift):
+            if state and (drift := self._drift(state, reader.columns)):
                 yield warning(self._subject, f"{drift} The next run follows this, and keeps the history.")
             try:
                 next(reader.rows(Rows(), reader.hashes), None)
@@ -94,9 +110,17 @@ class _TableExamination:
                 f'Leave that column out of {table.file}, or set compare = "keys".',
             )
 
+    def _drift(self, state: TableState, columns: Sequence[Column]) -> str:
+        """A masked column is stored in its mask's type, whatever the source's."""
+        masked = {column.name: column.type for column in state.columns if column.name in self._table.header.mask}
+        columns = [Column(column.name, masked.get(column.name, column.type)) for column in columns]
+        return Layout.following(self._table, state, columns, empty=not state.rows).drift
+
     def _repeated_key(self) -> Iterator[Diagnosis]:
         table = self._table
         if repeated := repeated_key(self._source, table, table.key):
+            if not table.header.mask.keys().isdisjoint(table.key):
+                repeated = "some rows share a value of it"
             cure = f"Add the column that tells them apart to `key` in {table.file}."
             if table.where:
                 yield warning(self._subject, f"{repeated}. A run fails once two of them meet `where`. {cure}")

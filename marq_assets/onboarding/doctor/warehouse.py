@@ -1,13 +1,15 @@
 """Whether the warehouse can be reached and written, and can take the project's tables."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from marq_assets.engine import Engine
+from marq_assets.lifecycle.compile_step import compile_tables
 from marq_assets.onboarding.doctor.diagnosis import Diagnosis, ok, problem, warning
 from marq_assets.project.errors import MarqError
 from marq_assets.project.names import ETL_SCHEMA, TableName
 from marq_assets.project.project import Project
-from marq_assets.project.tables import Procedure, StagedTable, Table
+from marq_assets.project.tables import StagedTable, Table
+from marq_assets.sources.base import Source
 from marq_assets.state.tables import TableState
 from marq_assets.warehouse.errors import WarehouseBusyError
 
@@ -17,14 +19,14 @@ _SUBJECT = "warehouse"
 class WarehouseExamination:
     """The doctor's look at the warehouse."""
 
-    def __init__(self, project: Project) -> None:
-        self._project = project
+    def __init__(self, project: Project, sources: Callable[[str], Source] | None = None) -> None:
+        self._project, self._sources = project, sources
         self.states: dict[TableName, TableState] = {}
 
     def findings(self, tables: Sequence[Table]) -> Iterator[Diagnosis]:
-        stored = [table for table in tables if not isinstance(table, Procedure)]
+        stored = [table for table in tables if table.kind.has_rows and table.kind.is_marqs]
         try:
-            with Engine.open(self._project, read_only=True, on_wait=None) as engine:
+            with Engine.open(self._project, read_only=True, on_wait=None, sources=self._sources) as engine:
                 cures = engine.warehouse.access.lacking(_schemas(stored))
                 if cures:
                     yield problem(_SUBJECT, f"marq may not write its tables there. The cure: {' '.join(cures)}")
@@ -34,6 +36,7 @@ class WarehouseExamination:
                 foreign = [
                     t for t in stored if t.name not in self.states and engine.warehouse.catalogue.kind_of(t.name)
                 ]
+                compiled = compile_tables(engine, [table.name for table in tables])
         except WarehouseBusyError as error:
             yield warning(_SUBJECT, f"It was not examined. {error}")
         except MarqError as error:
@@ -42,6 +45,9 @@ class WarehouseExamination:
             if not cures:
                 yield ok(_SUBJECT, "Reached, and marq may write its tables there.")
             yield from map(_not_ours, foreign)
+            for table in tables:
+                own = () if isinstance(table, StagedTable) else compiled.input_faults.get(table.name, ())
+                yield from (problem(str(table.name), fault) for fault in (*own, *compiled.faults.get(table.name, ())))
 
 
 def _schemas(tables: Sequence[Table]) -> list[str]:
