@@ -1,12 +1,13 @@
 """What the report shows. The warehouse does the summing, so only totals leave it."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
-from typing import Any
+from functools import partial
 
-from marq_assets.audit.charts import Chart, Number
+from marq_assets.audit import yearly_figures
+from marq_assets.audit.charts import Chart
+from marq_assets.audit.series import pivot, ranked, totals_of
 from marq_assets.engine import Engine
 from marq_assets.project.errors import MarqError
 from marq_assets.project.names import TableName
@@ -15,7 +16,7 @@ from marq_assets.state.schema import LOAD_LOG
 from marq_assets.warehouse.base import Row, Warehouse
 from marq_assets.warehouse.syntax import flag
 
-DAYS, MONTHS, TERMS, LARGEST = 60, 60, 15, 8
+DAYS, MONTHS, TERMS = 60, 60, 15
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ def loads(engine: Engine) -> Section:
         f"sum(case when {staged} then {rows} else 0 end)"
         for rows in ("rows_read", "inserted + updated + deleted", "deleted")
     ]
-    totals = _totals(
+    totals = totals_of(
         (engine.project.date_of(moment), *counts)
         for moment, *counts in warehouse.rows(f"select load_time, {', '.join(sums)} {recent} group by load_time")
     )
@@ -53,10 +54,29 @@ def loads(engine: Engine) -> Section:
     return Section(
         title,
         [
-            Chart("Load health", "Loads of a table, by day and outcome.", "stacked", "day", labels, statuses),
-            Chart("Rows read and rows changed", "From the sources; logarithmic.", "paired", "day", labels, moved, True),
-            Chart("Deletes caught", "Rows that left a source.", "stacked", "day", labels, {"deleted": deleted}),
-            *_ranked("Deletes by table", "Over the same days.", "table", "deleted", by_table),
+            Chart(
+                "Load health", "Loads of a table, by day and outcome.", "stacked", "day", labels, statuses, unit="loads"
+            ),
+            Chart(
+                "Rows read and rows changed",
+                "From the sources; logarithmic.",
+                "paired",
+                "day",
+                labels,
+                moved,
+                True,
+                "rows",
+            ),
+            Chart(
+                "Deletes caught",
+                "Rows that left a source.",
+                "stacked",
+                "day",
+                labels,
+                {"deleted": deleted},
+                unit="rows",
+            ),
+            *ranked("Deletes by table", "Over the same days.", "table", "deleted", by_table, "rows"),
         ],
     )
 
@@ -80,23 +100,51 @@ def _workforce(warehouse: Warehouse) -> list[Chart]:
     )
     if not rows:
         return []
-    totals = _totals((_month(day), *counts) for day, _, *counts in rows)
+    totals = totals_of((_month(day), *counts) for day, _, *counts in rows)
     months = _months(totals)
     _, hires, ended, active = zip(*(totals.get(month, [0] * 4) for month in months), strict=True)
     years = [slice(end - 12, end) for end in range(12, len(months) + 1)][-MONTHS:]
     turnover = [round(1200 * sum(ended[year]) / (sum(active[year]) or 1), 1) for year in years]
     labels = [f"{month:%b %Y}" for month in months]
-    by_source = _pivot([(_month(day), source, heads) for day, source, heads, *_ in rows], months[-MONTHS:])
+    by_source = pivot([(_month(day), source, heads) for day, source, heads, *_ in rows], months[-MONTHS:])
     departments = _by_department(
         warehouse, fact, "headcount", f"month_end_dt = {warehouse.sql.literal(max(row[0] for row in rows))}"
     )
     moves = {"hires": hires[-24:], "terminations": ended[-24:]}
     rate = "Terminations over twelve months, per 100 active assignments."
+    monthly = partial(Chart, is_open_ended=True)  # the last month is the run's own
     return [
-        Chart("Headcount", "Employees at month end, by source.", "lines", "month", labels[-MONTHS:], by_source),
-        *_ranked("Largest departments", f"Headcount, end of {labels[-1]}.", "department", "headcount", departments),
-        Chart("Hires and terminations", "Assignments of employees.", "paired", "month", labels[-24:], moves),
-        *([Chart("Turnover", rate, "lines", "month", labels[-len(years) :], {"percent": turnover})] if years else []),
+        monthly(
+            "Headcount",
+            "Employees at month end, by source.",
+            "lines",
+            "month",
+            labels[-MONTHS:],
+            by_source,
+            unit="employees",
+        ),
+        *ranked(
+            "Largest departments",
+            f"Headcount, end of {labels[-1]}.",
+            "department",
+            "headcount",
+            departments,
+            "employees",
+        ),
+        monthly(
+            "Hires and terminations",
+            "Assignments of employees.",
+            "paired",
+            "month",
+            labels[-24:],
+            moves,
+            unit="assignments",
+        ),
+        *(
+            [monthly("Turnover", rate, "lines", "month", labels[-len(years) :], {"percent": turnover}, unit="percent")]
+            if years
+            else []
+        ),
     ]
 
 
@@ -113,13 +161,25 @@ def _payroll(warehouse: Warehouse) -> list[Chart]:
     departments = _by_department(
         warehouse, fact, "amount", f"{gross} and pay_end_dt >= {warehouse.sql.literal(year[0])}"
     )
-    note = "Confirmed gross pay, by source and the month in which its period ends."
+    note, unit = "Confirmed gross pay, by source and the month in which its period ends.", pay_currency(warehouse)
     return [
-        Chart("Payroll cost", note, "stacked", "month", labels, _pivot(paid, months)),
-        *_ranked(
-            "Costliest departments", f"Gross pay from {year[0]:%b %Y} on.", "department", "gross pay", departments
+        Chart("Payroll cost", note, "stacked", "month", labels, pivot(paid, months), unit=unit, is_open_ended=True),
+        *ranked(
+            "Costliest departments", f"Gross pay from {year[0]:%b %Y} on.", "department", "gross pay", departments, unit
         ),
     ]
+
+
+def pay_currency(warehouse: Warehouse) -> str:
+    """A cheque does not name its currency, but the job rows do."""
+    jobs = TableName.parse("dw.w_psft_wevt_job_ps")
+    columns = warehouse.catalogue.columns(jobs) if warehouse.catalogue.kind_of(jobs) else []
+    has_currency = "currency_cd" in (column.name for column in columns)
+    rows = (
+        warehouse.rows(f"select distinct currency_cd from {jobs} where currency_cd is not null") if has_currency else []
+    )
+    codes = sorted(code for (code,) in rows)
+    return " and ".join(codes) + (", not converted" if codes[1:] else "") or "the currency in which it was paid"
 
 
 def _enrolment(warehouse: Warehouse) -> list[Chart]:
@@ -132,10 +192,11 @@ def _enrolment(warehouse: Warehouse) -> list[Chart]:
     )
     terms = sorted({row[0] for row in rows})[-TERMS:]
     labels = [f"{begins:%b %Y}" for begins in terms]
-    students, seats = (_pivot([(row[0], row[1], row[place]) for row in rows], terms) for place in (2, 3))
+    students, seats = (pivot([(row[0], row[1], row[place]) for row in rows], terms) for place in (2, 3))
+    termly = partial(Chart, kind="stacked", heading="term", labels=labels, is_open_ended=True)
     return [
-        Chart("Enrolment", "Students in at least one class, by the term's start.", "stacked", "term", labels, students),
-        Chart("Seats taken", "Enrolments in classes, by the term's start.", "stacked", "term", labels, seats),
+        termly("Enrolment", "Students in at least one class, by the term's start.", series=students, unit="students"),
+        termly("Seats taken", "Enrolments in classes, by the term's start.", series=seats, unit="seats"),
     ][: 2 if terms else 0]
 
 
@@ -143,6 +204,9 @@ _AREAS: list[tuple[str, str, Callable[[Warehouse], list[Chart]]]] = [
     ("Workforce", "dm.w_wrkfc_evt_month_f", _workforce),
     ("Payroll", "dm.fact_payroll", _payroll),
     ("Students", "acad.fact_enrollment", _enrolment),
+    ("Retention and graduation", "acad.fact_cohort", yearly_figures.cohorts),
+    ("Degrees", "acad.fact_degree", yearly_figures.degrees),
+    ("Budget", "dm.fact_budget_actual", yearly_figures.budget),
 ]
 
 
@@ -154,26 +218,7 @@ def _by_department(warehouse: Warehouse, fact: str, measure: str, where: str) ->
         "inner join dm.dim_department as d on d.department_key = f.department_key order by d.effective_from"
     )
     names = {row[:3]: row[3] or row[2] or "Unknown" for row in rows}
-    return [(names[key], total) for key, (total,) in _totals((row[:3], row[4]) for row in rows).items()]
-
-
-def _ranked(title: str, note: str, heading: str, measure: str, rows: Iterable[Row]) -> list[Chart]:
-    top = sorted((row for row in rows if row[1]), key=lambda row: (-row[1], row[0]))[:LARGEST]
-    return [Chart(title, note, "ranked", heading, [r[0] for r in top], {measure: [r[1] for r in top]})] if top else []
-
-
-def _totals(rows: Iterable[Row]) -> dict[Any, list[Number]]:
-    """The sums of the other columns, by the first."""
-    groups = defaultdict(list)
-    for key, *numbers in rows:
-        groups[key].append(numbers)
-    return {key: [sum(filter(None, column)) for column in zip(*group, strict=True)] for key, group in groups.items()}
-
-
-def _pivot(rows: Sequence[Row], places: Sequence[date]) -> dict[str, list[Number]]:
-    """From rows of a place, a series and a number."""
-    totals = _totals((row[:2], row[2]) for row in rows)
-    return {name: [totals.get((place, name), [0])[0] for place in places] for name in sorted({row[1] for row in rows})}
+    return [(names[key], total) for key, (total,) in totals_of((row[:3], row[4]) for row in rows).items()]
 
 
 def _month(day: date) -> date:

@@ -9,6 +9,7 @@ import typer
 
 from marq_assets.cli.common import examples, for_a_shell, open_project
 from marq_assets.cli.output import counted, print_table, say
+from marq_assets.project.errors import ProjectError
 
 if TYPE_CHECKING:
     from marq_assets.demo.folder import DemoFolder
@@ -72,9 +73,17 @@ def demo(
 
 def _new_project(place: "DemoFolder", founded: date, warehouse: str | None) -> "Project":
     from marq_assets.engine import refuse_unportable
+    from marq_assets.lifecycle.upgrade import Upgrade
     from marq_assets.onboarding.new_project import write_project_files
 
     place.start_afresh(founded, warehouse)
+    upgrade = Upgrade(place.root)  # an earlier demo's table files stay, and may be an earlier release's
+    upgrade.apply()
+    if conflicts := [step.file for step in upgrade.steps if step.action == "conflict"]:
+        raise ProjectError(
+            f"Your edits to {', '.join(conflicts)} conflict with this release's. Settle the marked lines, "
+            "or give the demo a new folder."
+        )
     write_project_files(place.root, empty=False)
     return refuse_unportable(open_project(place.root))
 

@@ -1,5 +1,6 @@
 """The simulated university, judged only by what is in its databases."""
 
+import json
 import re
 import shutil
 import tomllib
@@ -13,7 +14,7 @@ import duckdb
 import pytest
 
 from marq_assets.demo import university
-from marq_assets.demo.university import SOURCES, current_day, found, play_night, reorganise_ledger
+from marq_assets.demo.university import SOURCES, current_day, found, play_night
 from marq_assets.project.errors import MarqError
 
 SQL = Path(__file__).parents[2] / "sql"
@@ -111,6 +112,25 @@ RULES = {
             union all select {CHEQUE}, -oth_earns from ps_pay_oth_earns where add_gross = 'Y'
         ) group by all having sum(amount) <> 0""",
     ),
+    "every confirmed cheque is charged to funds": (
+        ("UNIV", "HOSP"),
+        f"""select {CHEQUE} from (
+            select {CHEQUE}, total_gross as amount from ps_pay_check where paycheck_status <> 'C'
+            union all select {CHEQUE}, -earnings from ps_pay_ern_dist where hp_retdist_status = '0'
+        ) group by all having sum(amount) <> 0""",
+    ),
+    "a closed year's revenue and expense sum to zero": (
+        ("FSCM",),
+        """select fiscal_year from ps_ledger where account >= '4' and statistics_code = ' '
+        group by all having max(accounting_period) = 999 and sum(posted_total_amt) <> 0""",
+    ),
+    "a node lies within its parent": (
+        ("UNIV", "HOSP", "FSCM"),
+        """from pstreenode n where tree_level_num > 1 and not exists (
+            from pstreenode p where (p.setcntrlvalue, p.tree_name, p.effdt) = (n.setcntrlvalue, n.tree_name, n.effdt)
+            and p.tree_node = n.parent_node_name and p.tree_node_num < n.tree_node_num
+            and n.tree_node_num_end <= p.tree_node_num_end)""",
+    ),
     "reversed cheques net to zero": (
         ("UNIV", "HOSP"),
         """select paycheck_nbr from ps_pay_check where paycheck_status = 'R' or paycheck_option = 'R'
@@ -185,6 +205,24 @@ TRAITS = {
         "an adjusted cheque": "from ps_pay_check where paycheck_status = 'A'",
         "a reversal in a later year": """select paycheck_nbr from ps_pay_check where paycheck_nbr > 0
             group by all having count(distinct year(pay_end_dt)) > 1""",
+        "pay on two funds": f"select {CHEQUE} from ps_pay_ern_dist group by all having count(distinct acct_cd) > 1",
+        "pay moved to a grant": "from ps_pay_ern_dist where hp_retdist_status <> '0'",
+        "an unknown combination code": "from ps_pay_ern_dist anti join ps_acct_cd_tbl using (acct_cd)",
+        "a future tree": f"from pstreedefn where effdt > '{FOUNDED}'",
+        "a department in no tree": "from ps_dept_tbl where deptid not in (select tree_node from pstreenode)",
+        "student workers": "from ps_job where empl_class = 'STU'",
+        "no occupation": "from ps_jobcode_tbl where us_soc_cd = ' '",
+    },
+    "FSCM": {
+        "special periods": """select 1 from ps_ledger where accounting_period in (0, 998, 999)
+            having count(distinct accounting_period) = 3""",
+        "a foreign currency": "from ps_ledger where currency_cd <> base_currency",
+        "statistics": "from ps_ledger where statistics_code <> ' '",
+        "a draft budget": "from ps_ledger_budg where scenario = 'DRAFT'",
+        "a budget with no spending": "from ps_ledger_budg anti join ps_ledger using (account)",
+        "an account that nobody set up": "from ps_ledger anti join ps_gl_account_tbl using (account)",
+        "a tree by business unit": "from pstreedefn where setcntrlvalue <> ' '",
+        "an inactive tree": "from pstreedefn where eff_status = 'I'",
     },
     "HOSP": {
         "IDs that the university uses too": "from ps_person semi join univ.sysadm.ps_person using (emplid)",
@@ -199,6 +237,24 @@ TRAITS = {
         "a laboratory": "from ps_stdnt_enrl where unt_taken = 0",
         "two plans": "from ps_acad_plan where plan_sequence > 10",
         "no classes": "from ps_stdnt_car_term anti join ps_stdnt_enrl using (emplid, strm)",
+        "eight falls": f"""select 1 from ps_session_tbl where month(census_dt) = 9 and census_dt < '{FOUNDED}'
+            having count(distinct strm) >= 8""",
+        "changes before, on and after the census": """select 1 from ps_stdnt_enrl
+            join ps_session_tbl using (institution, acad_career, strm, session_code)
+            having count(distinct sign(enrl_drop_dt - census_dt)) = 3
+            and count(distinct sign(enrl_add_dt - census_dt)) = 3""",
+        "an auditor": "from ps_stdnt_enrl where audit_grade_basis = 'Y'",
+        "two careers at once": "select emplid, strm from ps_stdnt_car_term group by all having count(*) > 1",
+        "a no-show": "from ps_acad_prog where prog_status = 'CN'",
+        "a second application": "select emplid, acad_career from ps_adm_appl_data group by all having count(*) > 1",
+        "a change of residency": "select emplid, acad_career from ps_residency_off group by all having count(*) > 1",
+        "a seventh year": """select emplid from ps_acad_prog where acad_career = 'UGRD'
+            group by all having year(max(effdt)) - year(min(effdt)) >= 7""",
+        "an August degree": "from ps_acad_degr where month(degr_confer_dt) = 8",
+        "a certificate": "from ps_acad_degr where degree = 'CERT'",
+        "a revoked degree": "from ps_acad_degr where acad_degr_status = 'R'",
+        "a FERPA hold": "from ps_person_sa where ferpa = 'Y'",
+        "a dependant's citizenship": "from ps_citizenship where dependent_id <> ' '",
         "staff who study": "from ps_names semi join univ.sysadm.ps_names using (emplid, name)",
     },
     "IFS": {
@@ -270,7 +326,9 @@ def test_ten_nights_bring_every_kind_of_change(copy):
         *("IDs changed in every table", "people entered by mistake deleted", "future job rows cancelled"),
         *("unconfirmed cheques deleted", "cheques calculated again", "earlier cheques reversed or adjusted"),
         *("early drops deleted", "drops of an old term purged", "postings changed under the same version"),
-        "accounts opened after their first posting",
+        *("accounts opened after their first posting", "late journals", "tree rows renumbered by a move"),
+        *("drops back-dated across the census", "degrees revoked", "FERPA holds placed", "FERPA holds lifted"),
+        *("old earnings moved to a grant", "permanent residences granted"),
     }
     with connected(copy) as connection:
         assert broken_rules(connection) == []
@@ -295,6 +353,22 @@ def test_a_night_works_from_sources_that_were_edited(copy):
         assert connection.execute(returned).fetchall() == []
 
 
+@pytest.mark.promise
+def test_a_university_of_the_first_release_gains_what_it_lacks_and_plays_on(copy):
+    state = json.loads((copy / "university.json").read_text())
+    del state["edition"]
+    (copy / "university.json").write_text(json.dumps(state))
+    with connected(copy, "CAMPUS") as connection:
+        connection.execute(
+            "drop table ps_person_sa; drop index ps_term_tbl; alter table ps_term_tbl drop column session_code"
+        )
+    (copy / "fscm.duckdb").unlink()
+    assert play_night(copy).happenings
+    with duckdb.connect(copy / "campus.duckdb") as connection:
+        assert connection.sql("select distinct session_code from sysadm.ps_term_tbl").fetchall() == [(" ",)]
+        assert connection.sql("from sysadm.ps_person_sa where ferpa not in ('Y', 'N')").fetchall() == []
+
+
 def test_a_night_that_cannot_be_played_names_the_cause_and_changes_nothing(copy):
     with connected(copy) as connection:
         connection.execute("drop table ifs.sysadm.dim_account_bi")
@@ -305,18 +379,6 @@ def test_a_night_that_cannot_be_played_names_the_cause_and_changes_nothing(copy)
     (copy / "campus.duckdb").unlink()
     with pytest.raises(MarqError, match=r"campus\.duckdb is missing"):
         play_night(copy)
-
-
-def test_a_reorganisation_changes_every_objid_and_nothing_else(copy):
-    def ledger():
-        with connected(copy, "IFS") as connection:
-            rows = connection.execute("from fact_gl_transaction_bi").fetchall()
-        return {row[0] for row in rows}, {row[1:] for row in rows}
-
-    objids, rest = ledger()
-    reorganise_ledger(copy)
-    new_objids, new_rest = ledger()
-    assert (len(new_objids - objids), new_rest) == (len(objids), rest)
 
 
 def test_wrong_calls_are_refused(founded, tmp_path):

@@ -11,6 +11,7 @@ from marq_assets.audit.dictionary import MARK, dictionary
 from marq_assets.cli.main import main
 from marq_assets.project.tables import Model
 from marq_assets_tests.shipped.naive import expected_tables, grouped
+from marq_assets_tests.shipped.naive_questions import answers
 from marq_assets_tests.shipped.sites import Shipped
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -51,10 +52,10 @@ def test_the_subjects_page_names_every_check_and_variable(project):
     assert {name for name in names if f"`{name}`" not in page} == set()
 
 
-def test_the_three_questions_get_the_sources_answers(first_load):
+def test_the_five_questions_get_the_sources_answers(first_load):
     site, _ = first_load
-    expected = expected_tables(site)
-    people, pay, students = map(site.rows, sql_in("dictionary.md"))
+    expected = expected_tables(site, answers)
+    people, pay, students, rates, spending = map(site.rows, sql_in("dictionary.md"))
 
     months = [row for row in expected["dm.w_wrkfc_evt_month_f"] if row["per_org"] == "EMP"]
     year = [row for row in months if date(2024, 7, 1) <= row["month_end_dt"] <= date(2025, 6, 30)]
@@ -74,6 +75,15 @@ def test_the_three_questions_get_the_sources_answers(first_load):
         (career, len({row["emplid"] for row in rows}), sum(row["unt_taken"] for row in rows))
         for (career, _), rows in grouped(enrolled, "acad_career", "strm").items()
     )
+
+    college = {row["acad_prog"]: row["acad_group"] for row in site.read("CAMPUS", "ps_acad_prog_tbl")}
+    known = [row for row in expected["acad.fact_cohort"] if row["full_time_ind"] and row["retained_ind"] is not None]
+    science = [row["retained_ind"] for row in known if college[row["acad_prog"]] == "SCI"]
+    assert [retained for name, retained, _ in rates if name == "SCI"] == [pytest.approx(sum(science) / len(science))]
+
+    expense = [row for row in expected["dm.fact_budget_actual"] if row["account_type"] == "E"]
+    assert sum(actual for *_, actual in spending) == sum(row["actual"] for row in expense)
+    assert all(name for _, name, *_ in spending)
 
 
 def test_the_cube_job_is_a_table_file_that_sql_server_parses(scriptdom, tmp_path):

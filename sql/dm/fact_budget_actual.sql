@@ -51,20 +51,20 @@ chart as (
 )
 
 select
-    total.stage_source,                                 -- Source that the row came from
-    total.business_unit,                                -- Business unit
-    total.fiscal_year,                                  -- Fiscal year
-    total.accounting_period,                            -- Period of the fiscal year; 998 is for adjustments
-    blank_to_null(total.account) as account,            -- Account
-    total.account as posted_account,                    -- The same with a blank kept, which a slice needs
-    blank_to_null(chart.descr) as account_descr,        -- Account's latest name
-    blank_to_null(chart.account_type) as account_type,  -- E expense, R revenue; NULL if no one set it up
-    blank_to_null(department_set.setid) as setid_dept,  -- Set that deptid belongs to
-    blank_to_null(total.deptid) as deptid,              -- Department
-    blank_to_null(total.fund_code) as fund_code,        -- Fund
-    blank_to_null(total.project_id) as project_id,      -- Project or grant
-    total.budget,                                       -- Budget; 0 if there is none
-    total.actual,                                       -- Amount posted; 0 if there is none
+    total.stage_source,                                   -- Source that the row came from
+    blank_to_null(total.business_unit) as business_unit,  -- Business unit
+    total.fiscal_year,                                    -- Fiscal year
+    total.accounting_period,                              -- Period of the fiscal year; 998 is for adjustments
+    blank_to_null(total.account) as account,              -- Account
+    total.account as posted_account,                      -- The same with a blank kept, which a slice needs
+    blank_to_null(chart.descr) as account_descr,          -- Account's latest name
+    blank_to_null(chart.account_type) as account_type,    -- E expense, R revenue; NULL if no one set it up
+    blank_to_null(department_set.setid) as setid_dept,    -- Set that deptid belongs to
+    blank_to_null(total.deptid) as deptid,                -- Department
+    blank_to_null(total.fund_code) as fund_code,          -- Fund
+    blank_to_null(total.project_id) as project_id,        -- Project or grant
+    total.budget,                                         -- Budget; 0 if there is none
+    total.actual,                                         -- Amount posted; 0 if there is none
     cast(total.budget - total.actual as decimal(28, 3)) as variance  -- Budget less actual
 from total
 left join ps.ps_set_cntrl_rec as department_set

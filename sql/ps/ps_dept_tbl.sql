@@ -3,6 +3,7 @@ kind = "stage"
 description = "One row per department and effective date."
 source = ["hcm", "fscm"]
 key = ["setid", "deptid", "effdt"]
+optional = ["fscm"]  # so that a grant missing in Financials does not stop the workforce
 
 [types]
 effdt = "date"

@@ -8,7 +8,6 @@ from marq_assets.demo.university.simulator import (
     found,
     play_night,
     refuse_size,
-    reorganise_ledger,
 )
 from marq_assets.demo.university.world import first_year, payroll_start
 
@@ -22,5 +21,4 @@ __all__ = [
     "payroll_start",
     "play_night",
     "refuse_size",
-    "reorganise_ledger",
 ]

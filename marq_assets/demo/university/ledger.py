@@ -89,11 +89,6 @@ def play(database: SourceFile) -> None:
     _open_accounts(database)
 
 
-def reorganise(database: SourceFile) -> None:
-    """Moves the table, as an export and import would: the part of each OBJID that names its segment changes."""
-    database.value(f"update {POSTING.name} set objid = md5(objid[:9])[:9] || objid[10:]")
-
-
 def _vouchers_a_day(entity: Entity) -> int:
     return max(1, entity.people // 150)
 

@@ -92,12 +92,6 @@ def current_day(folder: Path) -> date:
     return _load(folder).day
 
 
-def reorganise_ledger(folder: Path) -> None:
-    """Gives every ledger row a new OBJID, which to a loader is the delete of them all."""
-    with _changing(folder, ["IFS"], _load(folder)) as databases:
-        ledger.reorganise(databases["IFS"])
-
-
 def _complete(folder: Path, world: World) -> None:
     tables = {"UNIV": _HCM_TABLES, "HOSP": _HCM_TABLES, "CAMPUS": campus_tables.TABLES}
     with _changing(folder, tables, world) as databases:

@@ -45,7 +45,7 @@ from by_month where part <> 0 group by all order by all
 
 
 def write_history(database: SourceFile, entity: Entity) -> None:
-    """The last department's grant has no combination code yet."""
+    """The first department's grant has no combination code yet."""
     codes = (
         entity.departments.filter(setid_dept=SHARED)
         .join(pl.DataFrame({"fund_code": [_GENERAL, _SPONSORED]}), how="cross", maintain_order="left_right")
@@ -58,7 +58,7 @@ def write_history(database: SourceFile, entity: Entity) -> None:
             descr="department_name",
         )
     )
-    database.insert(COMBINATION, codes.head(-1))
+    database.insert(COMBINATION, pl.concat([codes[0], codes[2:]]))
     database.value(_DISTRIBUTE)
     _move_to_grants(database, 3)
 
