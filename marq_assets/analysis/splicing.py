@@ -1,6 +1,7 @@
 """Puts a query's inputs and the run's date into its own text, and leaves every other character as it was written."""
 
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Callable, Iterator, Sequence
 from datetime import date
 from functools import lru_cache
 
@@ -15,15 +16,17 @@ Edit = tuple[int, int, str]  # where it starts and ends, and what is put there
 def spliced(query: exp.Query, read: Callable[[exp.Table], str], today: date, dialect: str = DUCKDB) -> str:
     """`query` must be as it was parsed. `read` is asked for each stored table, in the order of `table_references`."""
     text, edits = text_of(query), list[Edit]()
-    aliases = _aliases(query)
-    for table in table_references(query):
+    tables, nodes = table_references(query), list(query.find_all(exp.Column, exp.Anonymous))
+    by_schema = [node for node in nodes if node.args.get("db")]
+    aliases = _aliases(query, tables, by_schema)
+    for table in tables:
         alias = "" if table.alias else f" as {_quoted(aliases[id(table)])}"
         edits.append((table.parts[0].meta["start"], table.this.meta["end"] + 1, read(table) + alias))
-    for column, alias in _requalified(query, aliases):
+    for column, alias in _requalified(query, aliases) if by_schema else ():
         edits.append((column.parts[0].meta["start"], column.args["table"].meta["end"] + 1, _quoted(alias)))
     start, end, dates = _outline(text, dialect)
     edits += [(first, last, literal(today).sql()) for first, last in dates]
-    for call in filter(_is_age, query.find_all(exp.Anonymous)):
+    for call in (node for node in nodes if isinstance(node, exp.Anonymous) and _is_age(node)):
         opening = text.index("(", call.meta["end"]) + 1
         edits.append((opening, opening, f"{_midnight(today).sql()}, "))
     parts = []
@@ -36,11 +39,13 @@ def spliced(query: exp.Query, read: Callable[[exp.Table], str], today: date, dia
 def with_aliases(query: exp.Query) -> exp.Query:
     """A copy in which each stored table has an alias, and no column names a schema."""
     query = query.copy()
-    aliases = _aliases(query)
-    for column, alias in list(_requalified(query, aliases)):
+    tables = table_references(query)
+    by_schema: list[exp.Expr] = [column for column in query.find_all(exp.Column) if column.db]
+    aliases = _aliases(query, tables, by_schema)
+    for column, alias in list(_requalified(query, aliases)) if by_schema else ():
         for part, value in {"table": exp.to_identifier(alias, quoted=True), "db": None, "catalog": None}.items():
             column.set(part, value)
-    for table in table_references(query):
+    for table in tables:
         if not table.alias:
             table.set("alias", exp.TableAlias(this=exp.to_identifier(aliases[id(table)], quoted=True)))
     return query
@@ -74,7 +79,9 @@ def _midnight(day: date) -> exp.Expr:
 
 @lru_cache(maxsize=1024)
 def _outline(text: str, dialect: str) -> tuple[int, int, list[tuple[int, int]]]:
-    """Where the statement starts and ends, short of comments and semicolons, and where it names today."""
+    """Where the statement starts and ends, short of a last comment or semicolon, and where it names today."""
+    if not re.search(r"current_date|today|;|--.*\s*\Z", text, re.IGNORECASE):
+        return len(text) - len(text.lstrip()), len(text.rstrip()), []
     tokens = [token for token in sqlglot.tokenize(text, read=dialect) if token.token_type is not TokenType.SEMICOLON]
     dates = []
     for place, token in enumerate(tokens):
@@ -88,16 +95,15 @@ def _outline(text: str, dialect: str) -> tuple[int, int, list[tuple[int, int]]]:
     return tokens[0].start, tokens[-1].end + 1, dates
 
 
-def _aliases(query: exp.Query) -> dict[int, str]:
+def _aliases(query: exp.Query, tables: Sequence[exp.Table], by_schema: Sequence[exp.Expr]) -> dict[int, str]:
     """By the id of each stored table that has none: its own name, unless only a schema tells it from another source."""
-    bare = [table for table in table_references(query) if not table.alias]
-    by_schema = {column.table.lower() for column in query.find_all(exp.Column) if column.db}
-    named = {alias.name.lower() for alias in query.find_all(exp.TableAlias)}
+    bare, qualified = [t for t in tables if not t.alias], {column.text("table").lower() for column in by_schema}
+    named = {alias.name.lower() for alias in query.find_all(exp.TableAlias)} if qualified else set()
 
     def alias(table: exp.Table) -> str:
         name = name_of(table)
         has_namesake = name.table in named or any(o.table == name.table and o != name for o in map(name_of, bare))
-        return f"sys_{name.schema}_{name.table}" if has_namesake and name.table in by_schema else name.table
+        return f"sys_{name.schema}_{name.table}" if has_namesake and name.table in qualified else name.table
 
     return {id(table): alias(table) for table in bare}
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from marq_assets.analysis.slicing import LEAF
+from marq_assets.analysis.splicing import with_aliases
 from marq_assets.databases import warehouse_database
 from marq_assets.modeling.inputs import Inputs
 from marq_assets.modeling.query import ModelQuery
@@ -134,7 +135,7 @@ class _RowSecurity:
 
     def _filter(self, view: Model) -> bool:
         """Each view that it reads is named, not opened, and filters its own rows."""
-        query, rules = view.query.copy(), {}
+        query, rules = with_aliases(view.query), {}
         for leaf, reference in enumerate(table_references(query)):
             reference.meta[LEAF], read = leaf, self._project.tables[name_of(reference).owner]
             if self._access.views_pass_policies and not read.kind.is_view and (rule := self._rule(read)):
@@ -146,7 +147,7 @@ class _RowSecurity:
         if wanted == set(re.findall(rf"{RULE_PREFIX}\w+", text)) and all(f" {name} " in words for name in named):
             return False
         conditions = {leaf: self._access.visible(rule) for leaf, rule in rules.items()}
-        rows = self._inputs(view).render(query, view.dialect, conditions)
+        rows = self._inputs(view).rewritten(query, view.dialect, conditions)
         body = f"select * from ({rows.body}) as t where {self._access.visible(own)}" if own else rows.body
         self._warehouse.catalogue.create_view(view.name, body, rows.ctes)
         if wanted:

@@ -46,7 +46,7 @@ class ModelQuery:
 
     def untracked(self, warehouse: Warehouse) -> str:
         """Why it can be neither skipped nor narrowed; empty if it can."""
-        found = {part.file: untracked(warehouse, part.query, part.dialect) for part in self._parts}
+        found = {part.file: untracked(warehouse, part.query, part.dialect) for part in dict.fromkeys(self._parts)}
         uses = [f"{file} uses {', '.join(f'`{x}`' for x in used)}" for file, used in found.items() if used]
         return f"{' and '.join(uses)}, whose changes marq cannot track" if uses else ""
 

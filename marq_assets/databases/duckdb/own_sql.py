@@ -17,7 +17,7 @@ from marq_assets.warehouse.own_sql import OwnSql
 from marq_assets.warehouse.syntax import quoted, relation
 
 if TYPE_CHECKING:
-    from marq_assets.databases.duckdb.warehouse import DuckDbWarehouse  # noqa: F401
+    from marq_assets.databases.duckdb.warehouse import DuckDbWarehouse
 
 CATALOG = "marq_warehouse"  # the file's stem could clash with a schema
 _VIEWS = "marq_views"
@@ -40,16 +40,22 @@ Node = dict[str, Any]
 class DuckDbOwnSql(OwnSql["DuckDbWarehouse"]):
     _built_in: ClassVar[dict[str, set[tuple[str | None, bool]]]] = {}  # each overload's body, and whether it is stable
     _verdicts: ClassVar[dict[str, bool]] = {}
-    _users: set[str] | None = None
+
+    def __init__(self, warehouse: "DuckDbWarehouse") -> None:
+        super().__init__(warehouse)
+        self._users: set[str] | None = None
+        self._judged: dict[str, list[str]] = {}
 
     def forget(self) -> None:
-        self._users = None
+        """After a procedure, which may have made or dropped a macro."""
+        self._users, self._judged = None, {}
 
     def untracked(self, query: str) -> list[str]:
-        nodes = self._parsed(query) or self._parsed(_without_pivot_statements(query))
-        if not nodes:
-            return ["SQL that marq cannot analyse"]
-        return list(dict.fromkeys(self._doubtful(nodes, may_be_hidden=True)))
+        if query not in self._judged:
+            nodes = self._parsed(query) or self._parsed(_without_pivot_statements(query))
+            found = self._doubtful(nodes, may_be_hidden=True) if nodes else ["SQL that marq cannot analyse"]
+            self._judged[query] = list(dict.fromkeys(found))
+        return self._judged[query]
 
     def _parsed(self, query: str) -> list[Node]:
         """Every node of its tree, or none."""
