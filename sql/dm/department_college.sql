@@ -11,7 +11,7 @@ department_trees = ["DEPT_SECURITY", "DEPARTMENTS"]
 college_level = 2  # the root is level 1
 */
 -- A version with leaves holds its departments there. In one without, the nodes are the departments.
-with placing as (
+with placed as (
     select
         stage_source, setid, tree_name, effective_from, effective_to,
         ancestor, ancestor_level, descendant, descendant_to
@@ -21,7 +21,7 @@ with placing as (
 ),
 
 edition as (
-    select distinct stage_source, setid, tree_name, effective_from, effective_to from placing
+    select distinct stage_source, setid, tree_name, effective_from, effective_to from placed
 ),
 
 department as (
@@ -30,21 +30,21 @@ department as (
 
 -- Single values join by equality, which spares a large tree the comparison of every pair.
 covered as (
-    select placing.stage_source, placing.setid, placing.tree_name, placing.effective_from, placing.ancestor,
-        placing.descendant as deptid
-    from placing
-    where placing.ancestor_level = $college_level and placing.descendant = placing.descendant_to
+    select placed.stage_source, placed.setid, placed.tree_name, placed.effective_from, placed.ancestor,
+        placed.descendant as deptid
+    from placed
+    where placed.ancestor_level = $college_level and placed.descendant = placed.descendant_to
 
     union all
 
-    select placing.stage_source, placing.setid, placing.tree_name, placing.effective_from, placing.ancestor,
+    select placed.stage_source, placed.setid, placed.tree_name, placed.effective_from, placed.ancestor,
         department.deptid
-    from placing
+    from placed
     inner join department
-        on department.stage_source = placing.stage_source
-        and department.setid = coalesce(placing.setid, ' ')
-        and department.deptid between placing.descendant and placing.descendant_to
-    where placing.ancestor_level = $college_level and placing.descendant < placing.descendant_to
+        on department.stage_source = placed.stage_source
+        and department.setid = coalesce(placed.setid, ' ')
+        and department.deptid between placed.descendant and placed.descendant_to
+    where placed.ancestor_level = $college_level and placed.descendant < placed.descendant_to
 )
 
 select
