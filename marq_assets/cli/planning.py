@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -15,7 +14,7 @@ from marq_assets.project.errors import ProjectError
 if TYPE_CHECKING:
     from marq_assets.lifecycle.plan import TableChange
     from marq_assets.lifecycle.testing import ExampleResult
-    from marq_assets.lifecycle.upgrade import FileStep
+    from marq_assets.lifecycle.upgrade import Upgrade
 
 commands = typer.Typer()
 _ROWS_SHOWN = 50
@@ -144,7 +143,7 @@ def upgrade(
         return say("The project is up to date." if work.has_shipped_files else "The project has no shipped files.")
     summary = ", ".join(f"{count:,} {action.replace('conflict', 'in conflict')}" for action, count in counts.items())
     say(f"\n{summary}.{' This was a dry run: nothing was written.' * dry_run}")
-    for number, text in enumerate(_left_to_do(work.steps), 1):
+    for number, text in enumerate(_left_to_do(work), 1):
         say(f"{number}. {text}")
     if not (dry_run or counts["conflict"]):
         try:
@@ -154,11 +153,12 @@ def upgrade(
     raise typer.Exit(1 if counts["conflict"] else 0)
 
 
-def _left_to_do(steps: "list[FileStep]") -> Iterator[str]:
+def _left_to_do(work: "Upgrade") -> Iterator[str]:
+    steps = work.steps
     if any(step.action == "conflict" for step in steps):
         yield "In each conflict, keep the lines that you want between <<<<<<< and >>>>>>>, and delete the marks."
-    if staged := [Path(step.file).stem for step in steps if step.adds_a_staged_table]:
-        yield f"Where you have their systems, ask for SELECT on the newly staged tables: {', '.join(staged)}."
+    if grants := work.grants:
+        yield f"Where you have their systems, ask for SELECT on these source tables: {', '.join(grants)}."
     for table in filter(None, (step.rekeyed for step in steps)):
         yield f"The key of {table} changes. If it has been loaded, run `marq rekey {table} --yes`."
     if any(step.text is not None for step in steps):

@@ -3,6 +3,7 @@
 import re
 import shutil
 import tomllib
+from collections.abc import Iterable
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from functools import cached_property
@@ -15,6 +16,7 @@ from marq_assets.project.errors import ProjectError
 from marq_assets.project.kinds import TableKind
 from marq_assets.project.macros import read_macros
 from marq_assets.project.names import TableName
+from marq_assets.project.queries import parse_query, table_references
 from marq_assets.project.settings import read_settings
 from marq_assets.project.shipped import (
     RECORD_FILE,
@@ -37,10 +39,6 @@ class FileStep:
     note: str = ""
     text: str | None = None  # to be written
     rekeyed: TableName | None = None  # a staged table whose key it changes
-
-    @property
-    def adds_a_staged_table(self) -> bool:
-        return self.action == "added" and _is_staged(self.text or "")
 
 
 class Upgrade:
@@ -65,6 +63,13 @@ class Upgrade:
     def steps(self) -> list[FileStep]:
         files = sorted(self._new | self._base) if self.has_shipped_files else []
         return [step for file in files if (step := self._step(file))]
+
+    @property
+    def grants(self) -> list[str]:
+        """The source tables that the staged files will read, and did not before."""
+        written = {step.file: self._new[step.file] for step in self.steps if step.text is not None}
+        before = (text for file, text in self._base.items() if file in self._own)
+        return sorted(_source_tables(written.values()) - _source_tables(before)) if written else []
 
     def apply(self) -> None:
         """The record comes last, so that an interrupted upgrade can be repeated."""
@@ -147,6 +152,11 @@ def _resemble(one: str, other: str) -> bool:
 def _is_staged(text: str) -> bool:
     """A header with a conflict in it is not TOML."""
     return bool(re.search(rf"""(?m)^kind\s*=\s*["']{TableKind.STAGE}["']""", text))
+
+
+def _source_tables(shipped: Iterable[str]) -> set[str]:
+    queries = (parse_query(text.partition("*/")[2], "a shipped file") for text in shipped if _is_staged(text))
+    return {table.name.lower() for query in queries for table in table_references(query)}
 
 
 def _rekeyed(file: str, own: str, text: str) -> TableName | None:

@@ -116,6 +116,8 @@ def test_a_project_of_the_first_release_becomes_a_new_one(embedded, marq):
     assert shipped_files(embedded.root) == first_release_files() and not (embedded.root / RECORD_FILE).exists()
     ended = marq(embedded, "upgrade")
     assert ended.status == 0 and "marq rekey ifs.fact_gl_transaction_bi --yes" in ended.out
+    grants = ended.out.partition("source tables: ")[2].partition(".")[0].split(", ")
+    assert "ps_person_sa" in grants and not {"ps_job", "ps_acad_prog", "ps_acad_prog_appl"} & set(grants)
     assert shipped_files(embedded.root) == first_release_files() | shipped_files()
     assert "up to date" in marq(embedded, "upgrade").out
 
