@@ -1,6 +1,6 @@
 """The commands forget and purge."""
 
-from functools import partial
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -9,10 +9,14 @@ from marq_assets.cli.common import JsonOption, ProjectOption, examples, listed_n
 from marq_assets.cli.output import complain, counted, print_json, print_table, say, warn
 
 if TYPE_CHECKING:
-    from marq_assets.privacy.forget import Erasure
+    from marq_assets.privacy.derived import Uncleared
+    from marq_assets.privacy.forget import Erasure, Found
 
 
 commands = typer.Typer()
+YesOption = Annotated[bool, typer.Option("--yes", help="Erase. There is no undo.")]
+_OUT_OF_REACH = "Backups, copies of exports and the database's free space are not erased: see docs/privacy.md."
+_NOT_YET = "\nNothing was changed. Add --yes to erase these."
 
 
 @commands.command(
@@ -29,7 +33,7 @@ def forget(
         list[str] | None,
         typer.Option(metavar="COLS", help="Columns to blank, where others' past rows name the person."),
     ] = None,
-    yes: Annotated[bool, typer.Option("--yes", help="Erase. There is no undo.")] = False,
+    yes: YesOption = False,
     as_json: JsonOption = False,
     project: ProjectOption = None,
 ) -> None:
@@ -38,38 +42,83 @@ def forget(
     Without --yes it only shows what it would erase.
     """
     from marq_assets.privacy import forget as forgetting
-    from marq_assets.privacy.log_mentions import is_quoted
     from marq_assets.privacy.search import Person
 
     with open_engine(open_project(project), read_only=not yes) as engine:
-        erasure = forgetting.forget(engine, Person(column, value, source, listed_names(also)), act=yes)
+        erasure, mentions = forgetting.forget(engine, Person(column, value, source, listed_names(also)), act=yes)
     runs = []
-    if engine.project.home.exists():
+    if (engine.project.home / "dagster.yaml").exists():
         from marq_assets.orchestration.erasure import forget_runs
 
-        runs = forget_runs(engine.project, partial(is_quoted, column.lower(), value), act=yes)
+        runs = forget_runs(engine.project, mentions, act=yes)
     print_json(vars(erasure) | {"dagster_runs": runs}) if as_json else _print_erasure(erasure, runs)
     raise typer.Exit(1 if erasure.errors else 0)
+
+
+@commands.command(epilog=examples("marq purge ps.ps_pers_nid national_id --yes"))
+def purge(
+    table: Annotated[str, typer.Argument(metavar="TABLE", help="A staged table.")],
+    column: Annotated[str, typer.Argument(metavar="COLUMN", help="One that its file no longer selects.")],
+    yes: YesOption = False,
+    as_json: JsonOption = False,
+    project: ProjectOption = None,
+) -> None:
+    """Erase a column from a staged table and its history.
+
+    Without --yes it only shows what it would erase.
+    """
+    from marq_assets.privacy import purge as purging
+
+    with open_engine(open_project(project), read_only=not yes) as engine:
+        purged = purging.purge(engine, table, column, act=yes)
+    if as_json:
+        print_json(purged)
+        return
+    _print_erased(purged.erased, purged.environments, done=yes)
+    _print_uncleared(purged.uncleared)
+    if yes:
+        say(f"\nErased{', but for the places above' * bool(purged.uncleared)}.", "green")
+        say(f"{_OUT_OF_REACH} Nor are the logs of past runs in Dagster.")
+    else:
+        say(_NOT_YET, "yellow")
 
 
 def _print_erasure(erasure: "Erasure", runs: list[str]) -> None:
     if not erasure.erased:
         say("marq stores no rows of this person.")
-    else:
-        parts = ((found.table, found.column or "whole rows", found.rows) for found in erasure.erased)
-        print_table(["table", "erased" if erasure.done else "to erase", "rows"], parts)
+    _print_erased(erasure.erased, erasure.environments, done=erasure.done)
+    if erasure.recomputed:
+        verb = "Recomputed" if erasure.done else "To recompute"
+        say(f"\n{verb} without the person: {', '.join(map(str, erasure.recomputed))}.")
     if runs:
         verb = "Deleted" if erasure.done else "To delete"
-        say(f"\n{verb} from Dagster, whose logs quote the value: {counted(len(runs), 'run')}.")
+        say(f"\n{verb} from Dagster, whose logs quote the person: {counted(len(runs), 'run')}.")
     if erasure.remains:
         say("\nThe same value stays in these columns. Live rows follow their source; --also blanks it in past ones.\n")
         print_table(["table", "column", "rows"], ((found.table, found.column, found.rows) for found in erasure.remains))
+    _print_uncleared(erasure.uncleared)
     if erasure.erased and erasure.done:
-        say("\nErased, and recorded in etl.erasures without the value.", "green")
-        say("Backups, copies of exports and the database's free space are not erased: see docs/proving.md.")
-    elif not erasure.done and (erasure.erased or runs):
-        say("\nNothing was changed. Add --yes to erase these.", "yellow")
+        but = ", but for the places above" * bool(erasure.remains or erasure.uncleared)
+        say(f"\nErased{but}. It is recorded in etl.erasures, without the value.", "yellow" if but else "green")
+        say(_OUT_OF_REACH)
+    elif not erasure.done and (erasure.erased or erasure.environments or runs):
+        say(_NOT_YET, "yellow")
     for warning in erasure.warnings:
         warn(warning)
     for error in erasure.errors:
-        complain(f"The rows are erased, but this is left for the next run to rebuild. {error}")
+        complain(f"The person's rows are erased, but this could not be rebuilt. {error}")
+
+
+def _print_erased(erased: Sequence["Found"], environments: Sequence[str], *, done: bool) -> None:
+    if erased:
+        parts = ((found.table, found.column or "whole rows", found.rows) for found in erased)
+        print_table(["table", "erased" if done else "to erase", "rows"], parts)
+    for name in environments:
+        say(f"\n{'Dropped' if done else 'To drop'}: the environment {name}. `marq run --env {name}` builds it again.")
+
+
+def _print_uncleared(places: Sequence["Uncleared"]) -> None:
+    if places:
+        say("\nNot cleared:", bold=True)
+    for place in places:
+        say(f"  {place.place}: {place.why} To clear it: {place.cure}")

@@ -1,21 +1,21 @@
 """Erases one person in one transaction, then rebuilds what was computed from their rows."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 
-from marq_assets.audit.report import refresh_report
-from marq_assets.engine import Engine, RunOptions
-from marq_assets.modeling.export import export
-from marq_assets.privacy.log_mentions import Cut
+from marq_assets.engine import Engine
+from marq_assets.lifecycle.environments import drop_environment
+from marq_assets.privacy.derived import Derived, Uncleared
+from marq_assets.privacy.elsewhere import at_sources, beyond_reach, environments_holding
+from marq_assets.privacy.members import RecomputingError
+from marq_assets.privacy.mentions import Cut, Mentions
+from marq_assets.privacy.rebuilding import rebuild, unfinished
 from marq_assets.privacy.search import Person, Search
-from marq_assets.project.errors import MarqError, ProjectError, suggestion
+from marq_assets.project.errors import ProjectError, suggestion
 from marq_assets.project.names import TableName
 from marq_assets.project.project import utc_now
-from marq_assets.project.tables import Model, StagedTable
-from marq_assets.project.types import Kind
-from marq_assets.sources.base import Hashes, MissingTableError, Rows
 from marq_assets.state.runs import count_by_year
 from marq_assets.state.schema import CHECK_RESULTS, ERASURES, FREEZES
 from marq_assets.state.tables import TableState, write_state
@@ -40,29 +40,60 @@ class Erasure:
     done: bool
     erased: list[Found]
     remains: list[Found]  # columns that hold the same value, and that the call does not cover
+    recomputed: list[TableName]  # models and frozen tables
+    environments: list[str]  # dropped
+    uncleared: list[Uncleared]
     warnings: list[str] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)  # in rebuilding; the erasure itself stands
 
 
-def forget(engine: Engine, person: Person, *, act: bool) -> Erasure:
-    """Unless `act`, only tells what would be erased, and the engine may be read-only."""
+def forget(engine: Engine, person: Person, *, act: bool) -> tuple[Erasure, Mentions]:
+    """Unless `act`, only tells, and the engine may be read-only. Also gives what to seek in other logs."""
     warehouse, person = engine.warehouse, _checked(engine, person)
     everything = {FREEZES.name, *engine.states(), *engine.project.tables}
     with warehouse.locks.held(everything if act else ()), warehouse.scratch.workspace():
         search = Search(engine, person)
-        cuts = list(search.cuts())
-        counts = _counted(engine, cuts)
-        erased, errors = [Found(*place, rows) for place, rows in counts.items()], []
-        if act and erased:
-            cut_tables = {found.table for found in erased}
-            owners = {s.owner for s in search.stores if s.name == s.owner and s.name in cut_tables}
-            owners |= {s.owner for s in search.stores if s.name == s.owner.closed_versions and s.name in cut_tables}
-            moment = _erase(engine, search, [cut for cut in cuts if cut.table in cut_tables], owners, erased)
-            errors = list(_rebuild(engine, owners, moment + _TICK))
-            search = Search(engine, person)
-            refresh_report(engine)
-        remains = [Found(*found) for found in search.remains([] if act else cuts)]
-    return Erasure(act, erased, remains, list(_at_sources(engine, person)), errors)
+        mentions, cuts = search.mentions, list(search.cuts())
+        erased = [Found(*place, rows) for place, rows in _counted(engine, cuts).items()]
+        cuts = [cut for cut in cuts if any(cut.table == found.table for found in erased)]
+        changed = {store.owner for store in search.stores if any(cut.table == store.name for cut in cuts)}
+        derived, environments = Derived(engine, search, changed), environments_holding(engine, search, bool(erased))
+        told = Erasure(act, erased, [], [], environments, [])
+        erasure = _done(engine, search, cuts, derived, told) if act else _foreseen(search, cuts, derived, told)
+        beyond = beyond_reach(engine, search, derived.tables, remains_in={found.table for found in erasure.remains})
+        erasure = replace(erasure, uncleared=[*erasure.uncleared, *beyond])
+    return replace(erasure, warnings=list(at_sources(engine, search))), mentions
+
+
+def _foreseen(search: Search, cuts: Sequence[Cut], derived: Derived, told: Erasure) -> Erasure:
+    recomputed = [*derived.models, *derived.frozen_places]
+    spared = {*recomputed, *(name.replaced_rows for name in derived.models)}
+    remains = [Found(*found) for found in search.remains(cuts) if found[0] not in spared]
+    return replace(told, remains=remains, recomputed=recomputed)
+
+
+def _done(engine: Engine, search: Search, cuts: Sequence[Cut], derived: Derived, told: Erasure) -> Erasure:
+    """Its time is just after the last load, not the clock's, so that a replay with --now can go on."""
+    moment = max((s.loaded_at for s in search.states.values() if s.loaded_at), default=utc_now()) + _TICK
+    for name in told.environments:
+        drop_environment(engine.warehouse, name)
+    further = []
+    if cuts:
+        derived.observe(search.first_seen(cuts))
+        further = _erase(engine, search, cuts, derived, moment, sum(found.rows for found in told.erased))
+    waiting = derived.tables | unfinished(engine)
+    failed = rebuild(engine, waiting, moment + _TICK) if waiting or cuts else []
+    for dimension in derived.dimensions:
+        dimension.forget_replaced_since(moment)
+    rebuilt = [name for name in derived.models if str(name) not in {table.place for table in failed}]
+    return replace(
+        told,
+        erased=[*told.erased, *further],
+        remains=[Found(*found) for found in Search(engine, search.person).remains([])],
+        recomputed=[*rebuilt, *derived.recomputed],
+        uncleared=[*derived.uncleared(), *failed],
+        errors=[table.why for table in failed],
+    )
 
 
 def _checked(engine: Engine, person: Person) -> Person:
@@ -87,29 +118,38 @@ def _counted(engine: Engine, cuts: Sequence[Cut]) -> Counter[tuple[TableName, st
 
 
 def _erase(
-    engine: Engine, search: Search, cuts: Sequence[Cut], owners: Collection[TableName], erased: Sequence[Found]
-) -> datetime:
-    """Its time is just after the last load, not the clock's, so that a replay with --now can go on."""
-    warehouse, states, person = engine.warehouse, search.states, search.person
-    moment = max((state.loaded_at for state in states.values() if state.loaded_at), default=utc_now()) + _TICK
-    with warehouse.transaction():
-        for cut in cuts:
-            if cut.values:
-                warehouse.write.update(relation(cut.table), cut.values, cut.where)
-            else:
-                warehouse.write.delete(relation(cut.table), cut.where)
-        for name in owners:
-            state = _recounted(engine, name, states[name]).changed(moment, traceably=False)
+    engine: Engine, search: Search, cuts: Sequence[Cut], derived: Derived, moment: datetime, rows: int
+) -> list[Found]:
+    """Gives the derived rows that went too."""
+    warehouse, person = engine.warehouse, search.person
+    while True:
+        try:
+            with warehouse.transaction():
+                for cut in cuts:
+                    cut.make(warehouse)
+                further = derived.clear()
+                _mark_changed(engine, search, derived.tables, moment)
+                _drop_samples(engine, derived.tables)
+                record = {"erased_at": utc_now(), "erased_by": warehouse.user, "column_name": person.column}
+                ERASURES.append(warehouse, record | {"stage_source": person.source, "rows_erased": rows})
+            return [Found(table, "derived from them", count) for table, count in further.items()]
+        except RecomputingError as error:
+            derived.leave_out(error)
+        finally:
+            for dimension in derived.dimensions:
+                dimension.drop_trial_schemas()
+
+
+def _mark_changed(engine: Engine, search: Search, tables: Collection[TableName], moment: datetime) -> None:
+    """So that the next run recomputes the models, should this command be killed before it has."""
+    warehouse = engine.warehouse
+    for name, state in search.states.items():
+        if name in tables and state.kind.stores_rows and warehouse.catalogue.kind_of(name):
+            state = _recounted(engine, name, state).changed(moment, traceably=False)
             write_state(warehouse, name, replace(state, loaded_at=moment))
-        for name in {*owners, *engine.project.below(owners)} & states.keys():
-            if states[name].kind.is_rebuildable:
+            if state.kind.is_rebuildable:
                 # Without them the model is compared whole, and keeps none of the rows that it then replaces.
                 warehouse.catalogue.drop(name.replaced_rows)
-        _drop_samples(engine, {*owners, *engine.project.below(owners)})
-        record = {"erased_at": utc_now(), "erased_by": warehouse.user, "column_name": person.column}
-        rows = sum(found.rows for found in erased)
-        ERASURES.append(warehouse, record | {"stage_source": person.source, "rows_erased": rows})
-    return moment
 
 
 def _drop_samples(engine: Engine, changed: set[TableName]) -> None:
@@ -128,50 +168,3 @@ def _recounted(engine: Engine, name: TableName, state: TableState) -> TableState
     by_year = count_by_year(engine.warehouse, relation(name), year, live)
     state = replace(state, rows=engine.warehouse.count(relation(name)), rows_by_year=by_year)
     return state if state.kind.keeps_history else replace(state, definition="")
-
-
-def _rebuild(engine: Engine, changed: Collection[TableName], moment: datetime) -> Iterator[str]:
-    """Each model as of its last run's date. One that fails stays pending, and its file is still written again."""
-    project, states, run = engine.project, engine.states(), engine.begin(RunOptions(), time=moment)
-    touched = {*changed, *project.below(changed)}
-    for name, model in project.tables.items():
-        state = states.get(name)
-        if name in touched and isinstance(model, Model) and state and state.run_date:
-            result = engine.load(model, replace(run, date=state.run_date))
-            if result.error:
-                yield result.error
-            if not result.ok and (wanted := model.header.export) and (path := project.root / wanted.path).exists():
-                try:
-                    export(engine.warehouse, model, engine.states()[name], path, spreadsheet=wanted.spreadsheet)
-                except MarqError as error:
-                    yield f"{name}: {error}"
-
-
-def _at_sources(engine: Engine, person: Person) -> Iterator[str]:
-    for source in [person.source] if person.source else engine.project.settings.sources:
-        tables = (table for table in engine.project.staged_from(source) if person.column in table.selected)
-        try:
-            if holder := next((table for table in tables if _source_has(engine, table, source, person)), None):
-                yield (
-                    f"The source {source} still has this person, as in the rows of {holder.name}. The next run loads "
-                    "them again: erase them there first, or leave them out in the table's SELECT."
-                )
-        except MarqError as error:
-            yield f"The source {source} could not be asked whether it still has this person. {error}"
-
-
-def _source_has(engine: Engine, table: StagedTable, source: str, person: Person) -> bool:
-    try:
-        with engine.source(source).read(table) as reader:
-            column = next(column for column in reader.columns if column.name == person.column)
-            for batch in reader.rows(Rows(), Hashes.NONE):
-                values = batch[column.name]
-                wanted = values.clear(1).cast(str).fill_null(person.value)
-                if column.type.kind is not Kind.TEXT:
-                    wanted = wanted.cast(values.dtype, strict=False)
-                if (values == wanted).any():
-                    return True
-    except MissingTableError:
-        if not table.header.optional:
-            raise
-    return False

@@ -1,45 +1,23 @@
 """Where the etl schema quotes a person: error rows, deleted keys, the load log's messages and the checks' samples."""
 
 import json
-import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from decimal import Decimal, InvalidOperation
 
-import polars as pl
-
-from marq_assets.project.names import TableName
-from marq_assets.project.types import TEXT, Column
+from marq_assets.privacy.mentions import Cut, Mentions, among
 from marq_assets.state.schema import CHECK_RESULTS, DELETED_KEYS, ERROR_ROWS, LOAD_LOG, EtlTable
 from marq_assets.warehouse.base import Warehouse
 
 _ERASED = "Erased by marq forget, since it quoted the person."
-_QUOTED = Column("quoted", TEXT)
-
-
-def is_quoted(column: str, value: str, text: str) -> bool:
-    """In quotes, after = or under its column in JSON, so that erasing person 7 leaves `7 row(s) offend` alone."""
-    spelled = "|".join(map(re.escape, {value, repr(value)[1:-1], json.dumps(value)[1:-1]}))
-    bare = rf"""(= ?\(?|"{re.escape(column)}\\*" ?: ?)({spelled})(?![\w-])"""
-    return bool(re.search(rf"""(['"`])({spelled})\\*\1|{bare}""", text))
-
-
-@dataclass(frozen=True)
-class Cut:
-    """Rows to delete; or, with `values`, to set those columns in. `where` knows the table as `t`."""
-
-    table: TableName
-    where: str
-    values: Mapping[str, str] | None = None
 
 
 @dataclass(frozen=True)
 class LogMentions:
-    """Finds a person's value in marq's own logs."""
+    """Finds a person in marq's own logs."""
 
     warehouse: Warehouse
-    column: str
-    value: str
+    mentions: Mentions
     source: str | None
     numeric: bool  # so a file may have spelled it with leading zeros
 
@@ -61,31 +39,29 @@ class LogMentions:
         with warehouse.select(f"select {column} from {table} where {ours}") as result:
             found = {text for (text,) in result.rows if quotes(text)}
         if found:
-            texts = warehouse.scratch.of_batches([_QUOTED], [pl.DataFrame({_QUOTED.name: sorted(found)})])
-            yield Cut(
-                table.name, f"{ours} and {warehouse.match(texts, [_QUOTED]).found_in(texts, 't', [column])}", values
-            )
+            yield Cut(table.name, f"{ours} and {among(warehouse, column, found)}", values)
 
     def _is_in_row(self, text: str) -> bool:
         """By its column. A line whose cells have slipped has no columns, so there any cell counts."""
         try:
             row = json.loads(text, parse_float=Decimal)
         except ValueError:
-            return self._is_in_message(text)
+            return self.mentions.has_value(text)
         slipped = [cell for cells in row.values() if isinstance(cells, list) for cell in cells]
-        return any(map(self._is_it, [row.get(self.column), *slipped]))
+        return any(map(self._is_it, [row.get(self.mentions.column), *slipped]))
 
     def _is_in_sample(self, text: str) -> bool:
         cells = (cell for row in json.loads(text) for cell in row.values() if cell)
-        return any(self._is_it(cell) or self._is_in_message(cell) for cell in cells)
+        return any(self._is_it(cell) or self.mentions.in_text(cell) for cell in cells)
 
     def _is_in_message(self, text: str) -> bool:
-        return is_quoted(self.column, self.value, text)
+        return text != _ERASED and self.mentions.in_text(text)
 
     def _is_it(self, cell: object) -> bool:
+        spellings = self.mentions.spellings
         try:
             return cell is not None and (
-                str(cell) == self.value or (self.numeric and Decimal(str(cell)) == Decimal(self.value))
+                str(cell) in spellings or (self.numeric and Decimal(str(cell)) == Decimal(spellings[0]))
             )
         except InvalidOperation:
             return False

@@ -1,11 +1,9 @@
 """Applies a new mask to the values that are stored already, so that no version opens."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-
-import polars as pl
-import polars_hash as plh
+from functools import partial
 
 from marq_assets.analysis.lineage import Origin
 from marq_assets.analysis.models import column_origins, lineage_of
@@ -15,12 +13,13 @@ from marq_assets.project.project import Project
 from marq_assets.project.tables import Model, StagedTable
 from marq_assets.project.types import Column
 from marq_assets.sources.base import KEY_HASH, ROW_HASH
-from marq_assets.sources.frames import polars_schema, polars_type
+from marq_assets.sources.frames import polars_type
 from marq_assets.staging.layout import HASH_ID, Layout
 from marq_assets.staging.masks import Masker, masked_column
+from marq_assets.staging.redacted_logs import in_column, redact_logs, rewrite_log
 from marq_assets.staging.redaction import Redaction
 from marq_assets.state.freezes import frozen_tables
-from marq_assets.state.schema import CHECK_RESULTS, DELETED_KEYS, ERROR_ROWS, LOAD_LOG, EtlTable
+from marq_assets.state.schema import DELETED_KEYS
 from marq_assets.state.tables import TableState, read_states, write_state
 from marq_assets.warehouse.base import Warehouse
 from marq_assets.warehouse.syntax import ALWAYS, listed, quoted, relation
@@ -67,25 +66,10 @@ class LateMasks:
 
     def _logs(self) -> None:
         warehouse, redaction = self.warehouse, Redaction(self.table, self.masker)
-        own = f"table_name = {warehouse.sql.text(str(self.table.name))}"
-        names = ", ".join(warehouse.sql.text(str(n)) for n in (self.table.name, *self.project.below([self.table.name])))
-
-        def mapped(column: str, change: Callable[[str], str]) -> Callable[[pl.DataFrame], pl.DataFrame]:
-            return lambda rows: rows.with_columns(pl.col(column).map_elements(change, pl.String))
-
-        def set_aside(rows: pl.DataFrame) -> pl.DataFrame:
-            texts = ["row_key", "reason", "row_data"]
-            records = [redaction.set_aside(*record, True) for record in rows[texts].fill_null("").iter_rows()]  # type: ignore[call-arg]
-            rows = rows.with_columns(pl.DataFrame(records, texts, orient="row"))
-            return rows.with_columns(fingerprint=plh.col("row_data").nchash.xxh3_64().reinterpret(dtype=pl.Int64))
-
-        rewrite_log(warehouse, ERROR_ROWS, own, set_aside)
-        if not self.masks.keys().isdisjoint(self.table.key):
-            rewrite_log(warehouse, DELETED_KEYS, own, mapped("row_key", redaction.row))
-        failed = f"table_name in ({names}) and status = 'failed'"
-        rewrite_log(warehouse, LOAD_LOG, failed, mapped("message", redaction.message))
-        blank = {"sample": warehouse.sql.text("[]"), "inputs": warehouse.sql.text("")}
-        warehouse.write.update(CHECK_RESULTS.at(warehouse), blank, "passed = 0")  # any table's check may read this one
+        redact_logs(self.project, warehouse, redaction, partial(redaction.set_aside, key_unreadable=True))
+        if not self.masks.keys().isdisjoint(self.table.identity):
+            own = f"table_name = {warehouse.sql.text(str(self.table.name))}"
+            rewrite_log(warehouse, DELETED_KEYS, own, in_column("row_key", redaction.row))
 
     def _models(self) -> None:
         """A dimension keeps rows that no run recomputes, and so does a freeze."""
@@ -168,13 +152,3 @@ class LateMasks:
         return warehouse.scratch.of_batches(
             columns, (batch.with_columns(masked=self.masker.masked(mask, batch["clear"])) for batch in batches)
         )
-
-
-def rewrite_log(
-    warehouse: Warehouse, log: EtlTable, where: str, change: Callable[[pl.DataFrame], pl.DataFrame]
-) -> None:
-    """Puts some rows of the bookkeeping through a function."""
-    query = f"select {listed(log.columns)} from {log.at(warehouse)} where {where}"
-    batches = [change(batch) for batch in warehouse.batches(query, polars_schema(log.columns)) if len(batch)]
-    warehouse.write.delete(log.at(warehouse), where)
-    warehouse.write.load(log.at(warehouse), log.columns, batches)

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -43,13 +44,21 @@ class Redaction:
         """A JSON object of values by column. Where a line's cells have slipped, any of them may be the masked one."""
         cells = _cells(text)
         if cells is None or has_slipped:  # the digest tells one such line from another
-            return json.dumps({"cells": MASK} | ({"digest": self.masker.hashed(text)} if self.masker.key else {}))
-        return json.dumps({name: self._cell(name, value) for name, value in cells.items()}, ensure_ascii=False)
+            return _json({"cells": MASK} | ({"digest": self.masker.hashed(text)} if self.masker.key else {}))
+        return _json({name: self._cell(name, value) for name, value in cells.items()})
 
     def set_aside(self, key: str, reason: str, row: str, key_unreadable: bool) -> tuple[str, str, str]:
         has_slipped, reason = _cells(row) is None, self.reason(reason)
-        row = json.dumps({"cells": MASK, "reason": reason}) if has_slipped and not self.masker.key else self.row(row)
+        row = _json({"cells": MASK, "reason": reason}) if has_slipped and not self.masker.key else self.row(row)
         return self.row(key, has_slipped=has_slipped and key_unreadable), reason, row
+
+    def only_selected(self, key: str, reason: str, row: str) -> tuple[str, str, str]:
+        """A stored record, without the columns that the file no longer selects. One whose cells slipped keeps none."""
+        kept = {*self._clear, *self.table.selected}
+        key, row = (
+            _json({name: value for name, value in (_cells(text) or {}).items() if name in kept}) for text in (key, row)
+        )
+        return key, self.reason(reason), row
 
     def _cell(self, name: str, value: object) -> object:
         if value is None or name in self._clear:
@@ -67,6 +76,11 @@ class Redaction:
     @cached_property
     def _words(self) -> set[str]:
         return set(re.findall(r"[a-z_]\w*", f"{self.table.sql} {self.table.where} {self.table.name}".lower()))
+
+
+def _json(cells: Mapping[str, object]) -> str:
+    """Spelled as a reader spells it, so that a row that is met again is known."""
+    return json.dumps(cells, ensure_ascii=False, separators=(",", ":"))
 
 
 def _cells(text: str) -> dict[str, object] | None:

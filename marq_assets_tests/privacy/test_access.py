@@ -1,6 +1,8 @@
 """Readers sign in to a real PostgreSQL."""
 
 import re
+from pathlib import Path
+from textwrap import dedent
 from uuid import uuid4
 
 import psycopg
@@ -179,3 +181,24 @@ def test_sql_server_is_sent_a_policy_that_it_can_parse(stand_in):
     site.settings = ""
     site.model("dm.pay", "select id, deptid, amount from s.pay", key="id")
     assert sent() == ["drop security policy", "drop function", "revoke"]
+
+
+def test_the_recipe_for_deans_works_as_written(server):
+    site, root = server, Path(__file__).parents[2]
+    page = (root / "docs/privacy.md").read_text(encoding="utf-8").partition("### Let deans")[2].partition("\n### ")[0]
+    suffix = uuid4().hex[:8]
+    blocks = (dedent(block) for block in re.findall(r"(?s)```\w+\n(.*?) *```", page))
+    roles, departments, staged, settings = (re.sub(r"\b(deans|akhan)\b", rf"\1_{suffix}", block) for block in blocks)
+    assert re.search(r"\bdeptid\b", (root / "sql/dm/fact_payroll.sql").read_text(encoding="utf-8"))
+    site.sql(f"{roles}; grant deans_{suffix} to {site.role('other')}")
+    site.roles["dean"], site.settings = f"akhan_{suffix}", settings
+    for path, text in (("access/dean_departments.csv", departments), ("sql/sec/dean_departments.sql", staged)):
+        (site.root / path).parent.mkdir(parents=True)
+        (site.root / path).write_text(text, encoding="utf-8")
+    site.source("create table pay as from (values (1, '1010'), (2, '1020'), (3, '1030')) as t (id, deptid)")
+    site.stage("s.pay", "select id, deptid from pay")
+    site.model("dm.fact_payroll", "select id, deptid from s.pay", "fact", key="id")
+    site.model("dm.dim_department", "select distinct deptid from s.pay", "dimension", key="deptid")
+    site.run()
+    query = "select id from dm.fact_payroll inner join dm.dim_department using (deptid)"
+    assert (site.sql(query, "dean"), site.sql(query, "other"), access_warnings(site.project)) == ([(1,), (2,)], [], [])

@@ -143,7 +143,7 @@ def test_a_files_bad_lines_and_errors_show_no_masked_value(embedded):
     assert traces(site, *CLEAR) == set(), stored_texts(site)
 
 
-def test_a_variable_from_the_environment_is_hidden(embedded, monkeypatch):
+def test_a_variable_from_the_environment_is_hidden(embedded, marq, monkeypatch):
     site = embedded
     monkeypatch.setenv("SALT", "pep'per9")
     site.settings = '[vars]\nsalt = "${SALT}"'
@@ -153,3 +153,4 @@ def test_a_variable_from_the_environment_is_hidden(embedded, monkeypatch):
     site.model("m.h", "select id, ($salt || v)::int as h from s.t", key="id")
     assert "***v" in site.attempt().errors
     assert traces(site, "per9") == set()
+    assert "'***'" in marq(site, "render", "m.h").out
