@@ -20,7 +20,8 @@ def spliced(query: exp.Query, read: Callable[[exp.Table], str], today: date, dia
     by_schema = [node for node in nodes if node.args.get("db")]
     aliases = _aliases(query, tables, by_schema)
     for table in tables:
-        alias = "" if table.alias else f" as {_quoted(aliases[id(table)])}"
+        takes_alias = not table.alias and not isinstance(table.parent, exp.Summarize | exp.Describe)
+        alias = f" as {_quoted(aliases[id(table)])}" if takes_alias else ""
         edits.append((table.parts[0].meta["start"], table.this.meta["end"] + 1, read(table) + alias))
     for column, alias in _requalified(query, aliases) if by_schema else ():
         edits.append((column.parts[0].meta["start"], column.args["table"].meta["end"] + 1, _quoted(alias)))
@@ -119,6 +120,7 @@ def _source_of(column: exp.Column) -> exp.Expr | None:
     table, schema, select = column.table.lower(), column.db.lower(), column.parent_select
     while select:
         for clause in filter(None, (select.args.get("from_"), *(select.args.get("joins") or ()))):
+            source: exp.Expr
             for source in clause.this.walk(prune=lambda node: isinstance(node, exp.Select)):
                 is_named = isinstance(source, exp.Table | exp.DerivedTable) and source.alias_or_name.lower() == table
                 if is_named and (not schema or (source.text("db").lower() == schema and not source.alias)):

@@ -5,10 +5,9 @@ from dataclasses import dataclass, field, replace
 
 from marq_assets.analysis.rendering.dialect import Rendered
 from marq_assets.audit.comparison import Comparer, Comparison
-from marq_assets.audit.recomputing import as_stored, recomputed
+from marq_assets.audit.recomputing import as_stored, recomputed, with_keys
 from marq_assets.engine import Engine
 from marq_assets.modeling.dimensions import DimensionBuilder
-from marq_assets.modeling.facts import FactBuilder
 from marq_assets.modeling.inputs import Inputs
 from marq_assets.modeling.query import ModelQuery
 from marq_assets.modeling.target import Target, refuse_repeats
@@ -184,41 +183,26 @@ class _Verifier:
 
     def _model(self, model: Model, state: TableState) -> Verdict:
         warehouse = self._warehouse
-        assert state.run_date and state.changed_at
+        assert state.run_date
         inputs = Inputs(self._engine.project, warehouse.sql, self._states, state.run_date)
         given, selected = recomputed(warehouse, model, inputs)
-        rows, builder = Rendered("", f"select * from {given}"), builder_for(warehouse, model, inputs, state)
-        audit = () if model.kind.is_view else {column.name for column in AUDIT_COLUMNS}
-        wanted = {column.name: column.type for column in builder.columns(selected) if column.name not in audit}
-        columns = [column for column in state.columns if column.name not in audit]
-        for held in (columns, warehouse.catalogue.columns(model.name)):
-            if odd := sorted(wanted.keys() ^ {column.name.lower() for column in held}.difference(audit)):
-                raise TableError(f"The table and {model.file} do not have the same columns: {', '.join(odd)}.")
-        for column in columns:
-            if not _holds(column.type, wanted[column.name]):
-                raise TableError(
-                    f"`{column.name}` is stored as {column.type}, and its SELECT gives {wanted[column.name]}."
-                )
-        key, problem, note, varying = builder.identity(columns), "", "", list[str]()
+        builder = builder_for(warehouse, model, inputs, state)
+        columns, varying, note = self._columns(model, state, builder.columns(selected)), list[str](), ""
         if untracked := ModelQuery(model, inputs).untracked(warehouse):
             note = f"It may differ since its last load: {untracked}."
             if varying := self._varying(given, recomputed(warehouse, model, inputs)[0], selected):
                 note = f"Not compared, since they differ each time that it is computed: {', '.join(varying)}."
-                if (
-                    not model.kind.is_rebuildable
-                    or not set(varying).isdisjoint(model.key)
-                    or len(varying) == len(selected)
-                ):
+                if model.kind.keeps_members or set(varying) & set(model.key) or len(varying) == len(selected):
                     return Verdict(model.name, "its SELECT", note=f"Skipped. {note}")
+        key, problem = builder.identity(columns), ""
         if isinstance(builder, DimensionBuilder):
-            target = Target(warehouse, model.name, columns, key, None, ALL_YEARS, state.changed_at, False, state.rows)
-            expected = self._members(model, state, builder.merged(target, rows)[1], columns)
+            expected = self._members(builder, state, given, columns)
             key = [*map(state.column, (*model.key, "effective_from")), *key]
             if (count := warehouse.count(self._stored)) != state.rows:  # no SELECT gives the members that it retains
                 problem = f"It has {count:,} rows, and its last load left {state.rows:,}."
         else:
-            assert isinstance(builder, FactBuilder)
-            expected, _ = warehouse.scratch.of(builder.select(rows, columns), rows.ctes)
+            own = [column for column in columns if column.name not in model.lookups]
+            expected = with_keys(warehouse, model, inputs, as_stored(warehouse, given, own), own)
             if not model.kind.is_view:
                 refuse_repeats(warehouse, model, expected, key)
             elif key and warehouse.repeated_keys(expected, key, 1):
@@ -228,12 +212,28 @@ class _Verifier:
         comparison = comparer.compare(expected, found)
         return Verdict(model.name, "its SELECT", comparison, problem, note if varying or comparison.differences else "")
 
+    def _columns(self, model: Model, state: TableState, computed: Sequence[Column]) -> list[Column]:
+        """The stored ones, if they can hold those that it gives now."""
+        audit = () if model.kind.is_view else {column.name for column in AUDIT_COLUMNS}
+        wanted = {column.name: column.type for column in computed if column.name not in audit}
+        columns = [column for column in state.columns if column.name not in audit]
+        for held in (columns, self._warehouse.catalogue.columns(model.name)):
+            if odd := sorted(wanted.keys() ^ {column.name.lower() for column in held}.difference(audit)):
+                raise TableError(f"The table and {model.file} do not have the same columns: {', '.join(odd)}.")
+        for column in columns:
+            if not _holds(column.type, given := wanted[column.name]):
+                raise TableError(f"`{column.name}` is stored as {column.type}, and its SELECT gives {given}.")
+        return columns
+
     def _varying(self, first: str, second: str, columns: Sequence[Column]) -> list[str]:
         return [column.name for column in columns if self._comparer([column], []).compare(first, second).differences]
 
-    def _members(self, model: Model, state: TableState, merged: str, columns: Sequence[Column]) -> str:
+    def _members(self, builder: DimensionBuilder, state: TableState, given: str, columns: Sequence[Column]) -> str:
         """One row for each version, and none of those that the merge has only now marked deleted: they are extra."""
-        warehouse, number = self._warehouse, quoted(model.identity[0])
+        assert state.changed_at
+        warehouse, model, key = self._warehouse, builder.model, builder.identity(columns)
+        target = Target(warehouse, model.name, columns, key, None, ALL_YEARS, state.changed_at, False, state.rows)
+        merged, number = builder.merged(target, Rendered("", f"select * from {given}"))[1], quoted(model.surrogate_key)
         version = warehouse.sql.grouping(map(state.column, (*model.key, "effective_from")))
         unmarked = f"select {number} from {self._stored} as s where deleted_at is null"
         gone = f"deleted_at = {warehouse.sql.literal(state.changed_at)} and {number} in ({unmarked})"

@@ -22,14 +22,14 @@ class FactBuilder(Builder):
         named = {column.name: column for column in columns}
         return [named[name] for name in self.model.key]
 
-    def select(self, rows: Rendered, columns: Sequence[Column], slices: Slices | None = None) -> str:
+    def _select(self, rows: Rendered, columns: Sequence[Column], slices: Slices | None) -> str:
         """The rows as they should be stored. It needs `rows.ctes`."""
         own = [column for column in columns if column.name not in self.model.lookups]
         lookups = Lookups(self.warehouse, self.inputs, self.model.lookups)
         return lookups.joined(f"({self.typed(rows, own, slices)})", columns)
 
     def recompute(self, target: Target, rows: Rendered, slices: Slices | None) -> int:
-        warehouse, select = self.warehouse, self.select(rows, target.columns, slices)
+        warehouse, select = self.warehouse, self._select(rows, target.columns, slices)
         if not (target.rows or target.inserted) and target.years.is_all:
             count = target.fill(select, rows.ctes)
             refuse_repeats(warehouse, self.model, target.table, target.key)

@@ -1,5 +1,6 @@
 """A model's SELECT, with the views that it reads opened up so that slices reach the tables behind them."""
 
+import re
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from itertools import count
@@ -11,7 +12,7 @@ from marq_assets.analysis.rendering.dialect import Rendered
 from marq_assets.analysis.slicing import LEAF, Demand, tied_leaves
 from marq_assets.analysis.splicing import reads_date, spliced, with_aliases
 from marq_assets.modeling.inputs import Inputs, untracked
-from marq_assets.project.errors import ProjectError
+from marq_assets.project.errors import ProjectError, TableError
 from marq_assets.project.names import TableName
 from marq_assets.project.project import Project
 from marq_assets.project.queries import name_of, table_references
@@ -46,13 +47,19 @@ class ModelQuery:
 
     def untracked(self, warehouse: Warehouse) -> str:
         """Why it can be neither skipped nor narrowed; empty if it can."""
-        found = {part.file: untracked(warehouse, part.query, part.dialect) for part in dict.fromkeys(self._parts)}
-        uses = [f"{file} uses {', '.join(f'`{x}`' for x in used)}" for file, used in found.items() if used]
+        found = {part: untracked(warehouse, part.query, part.dialect) for part in dict.fromkeys(self._parts)}
+        for part in filter(found.get, found):
+            _refuse_tables_in_text(self.inputs.project, part)
+        uses = [f"{part.file} uses {', '.join(f'`{x}`' for x in used)}" for part, used in found.items() if used]
         return f"{' and '.join(uses)}, whose changes marq cannot track" if uses else ""
+
+    @cached_property
+    def takes_own_text(self) -> bool:
+        return all(self.inputs.takes_own_text(part.query, part.dialect) for part in dict.fromkeys(self._parts))
 
     def render(self, narrowing: Mapping[int, str] = {}) -> Rendered:
         """`narrowing` has a condition on `t` for some of the leaves, by their numbers."""
-        if self.inputs.takes_own_text(self.model.dialect):
+        if self.takes_own_text:
             return Rendered("", self._text(self.model, count(), narrowing))
         try:
             self.inputs.sql.dialect.refuse_long_names(self.model.selected)
@@ -124,6 +131,16 @@ class ModelQuery:
             return tree
 
         return opened(self.model)
+
+
+def _refuse_tables_in_text(project: Project, model: Model) -> None:
+    """Such a table might be read before its load, and a staged one with its deleted rows."""
+    calls = (call for call in model.query.find_all(exp.Anonymous) if call.name.lower() in ("query", "query_table"))
+    for call in calls:
+        text = " ".join(literal.name for literal in call.find_all(exp.Literal)).lower().replace('"', "")
+        for name in map(TableName.parse, re.findall(r"\w+\.\w+", text)):
+            if name.owner in project.tables:
+                raise TableError(f"{model.file} hides {name} from marq in `{call.name}()`. Name the table after FROM.")
 
 
 def _open_view(project: Project, name: TableName, reader: Model) -> Model | None:

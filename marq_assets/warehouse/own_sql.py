@@ -14,9 +14,9 @@ class OwnSql(Role[Owner]):
         """The constructs by which its result could change while its tables do not."""
         return self.sql.dialect.unlisted(query)
 
-    def over_views(self, query: str, views: Mapping[TableName, str], today: date) -> str | None:
-        """A scratch table of the query's rows, while these names mean these SELECTs. None if the engine cannot."""
-        return None
+    def over_views(self, query: str, views: Mapping[TableName, str], today: date) -> str:
+        """A scratch table of a table file's own SELECT, while these names mean these SELECTs."""
+        raise NotImplementedError("Only the engine whose SQL the files are written in can run them as they are.")
 
     def stored_name(self, table: str) -> str:
         """How one of those views names a stored table."""

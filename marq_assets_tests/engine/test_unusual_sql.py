@@ -45,6 +45,8 @@ def test_stored_values_and_types_are_those_of_the_files_own_text(small):
     small.model("m.long", "select id, count(*) as n from m.plain unpivot (a for q in (q1, q2)) group by id", key="id")
     small.model("r.t", "select id + 1 as id from s.t", key="id")
     small.model("m.both", "select id from s.t where not exists (from r.t where r.t.id = s.t.id)", key="id")
+    lenient = "with placing as (select id, nvl(n, 0)::number as n, datediff(day, d, d) as x from s.t) from placing"
+    small.model("m.lenient", f"select id, n, x from ({lenient})", key="id", slice="id")
     small.run()
     small.source("update t set name = 'ANN', n = 2")
     night = small.run()
@@ -52,6 +54,7 @@ def test_stored_values_and_types_are_those_of_the_files_own_text(small):
     for table in ("m.t", "m.bag"):
         assert small.rows(f"select columns('^c')::varchar from {table}") == [tuple(values.values())]
     assert (small.value("select n from m.long"), small.value("select id from m.both")) == (2, 1)
+    assert small.rows("select id, n, x from m.lenient") == [(1, 2, 0)]
     assert [row[0] for row in small.rows("describe m.plain")] == ["id", "q1", "q2"]
     assert not failing(small)
     edited = "select * replace ('ann' as c0, interval 1 month as c2, 0 as c3) from m.t"  # an UPDATE would skip them
@@ -144,10 +147,12 @@ def test_any_name_is_exported_and_a_failed_export_stops_no_other_table(small, ma
     small.model(
         "m.d", "select id, 'infinity'::date as d, 'infinity'::timestamp as t from s.t", key="id", export="y.csv"
     )
+    small.model("m.e", "select id from query_table('s.t')", key="id")
     small.model("m.z", "select id from s.t", key="id")
     night = small.attempt()
     assert (small.root / "x.csv").read_text() == "id,^x.*$\n1,ann\n"
     assert pq.read_table(small.root / "x.parquet").to_pylist() == [{"id": 1, "^x.*$": "ann"}]
+    assert "sql/m/e.sql hides s.t" in night["m.e"].error
     assert "sql/m/c.sql" in night["m.c"].error and night["m.z"].ok
 
     early = marq(small, "sql", "select count(*) from s.t", "--as-of", date(2020, 1, 1))

@@ -54,6 +54,10 @@ class Dialect:
         """What this engine, unlike others, cannot do with one of its constructs."""
         return iter(())
 
+    def binds(self, query: str) -> bool:
+        """Whether the engine takes a query that reads no stored table; true where only a server could tell."""
+        return True
+
     def unlisted(self, query: str) -> list[str]:
         """In the engine's own SQL, the functions and variables that are not known to be deterministic."""
         calls = parse_query(query, "The SELECT", self.name).find_all(exp.Func, exp.Parameter, exp.SessionParameter)

@@ -47,8 +47,8 @@ def _simpler(node: exp.Expr) -> exp.Expr | None:
     if template := _TEMPLATES.get(type(node)):
         return build(template, this=node.this, expression=node.expression)
     match node:
-        case exp.Extract() if unit_of(node) == "isodow":  # 1 January of the year 1 was a Monday
-            return build("(cast($day as date) - date '0001-01-01') % 7 + 1", day=node.expression)
+        case exp.Extract() if unit_of(node) == "isodow":  # from a Monday after 1582, where all calendars agree
+            return build("((cast($day as date) - date '1900-01-01') % 7 + 7) % 7 + 1", day=node.expression)
         case exp.DateTrunc():
             return exp.TimestampTrunc(this=node.this, unit=exp.var(unit_of(node)))
         case exp.TimestampTrunc() if unit_of(node) == "week":

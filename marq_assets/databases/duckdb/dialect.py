@@ -1,8 +1,15 @@
 """DuckDB's SQL, in which table files are written."""
 
+from contextlib import suppress
+from functools import cache
+from typing import TYPE_CHECKING
+
 from sqlalchemy.dialects.postgresql.base import RESERVED_WORDS
 
 from marq_assets.analysis.rendering.dialect import Dialect
+
+if TYPE_CHECKING:
+    import duckdb
 
 
 class DuckDbDialect(Dialect):
@@ -10,3 +17,17 @@ class DuckDbDialect(Dialect):
 
     def text(self, value: str) -> str:
         return super().text(value).replace("\0", "' || chr(0) || '")  # NUL would end the statement
+
+    def binds(self, query: str) -> bool:
+        import duckdb
+
+        with suppress(duckdb.Error), _empty_database().cursor() as cursor:
+            return bool(cursor.execute(f"describe {query}").fetchall())
+        return False
+
+
+@cache
+def _empty_database() -> "duckdb.DuckDBPyConnection":
+    import duckdb
+
+    return duckdb.connect(config={"autoinstall_known_extensions": False, "enable_external_access": False, "threads": 1})

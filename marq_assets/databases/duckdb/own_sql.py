@@ -52,7 +52,9 @@ class DuckDbOwnSql(OwnSql["DuckDbWarehouse"]):
 
     def untracked(self, query: str) -> list[str]:
         if query not in self._judged:
-            nodes = self._parsed(query) or self._parsed(_without_pivot_statements(query))
+            nodes = self._parsed(query)
+            if not nodes or any(map(self._is_unknown, _scalar_calls(nodes))):
+                nodes = self._parsed(_respelled(query)) or nodes  # as it must then be sent
             found = self._doubtful(nodes, may_be_hidden=True) if nodes else ["SQL that marq cannot analyse"]
             self._judged[query] = list(dict.fromkeys(found))
         return self._judged[query]
@@ -70,7 +72,7 @@ class DuckDbOwnSql(OwnSql["DuckDbWarehouse"]):
 
     def _doubtful(self, nodes: list[Node], *, may_be_hidden: bool) -> Iterator[str]:
         """A macro that a user has made hides a built-in function of its name."""
-        tabular = {id(node["function"]) for node in nodes if node.get("type") == "TABLE_FUNCTION"}
+        tabular = _tabular(nodes)
         ctes = {str(cte["key"]).lower() for node in nodes for cte in node.get("cte_map", {}).get("map", ())}
         for node in nodes:
             if name := node.get("function_name", "").lower():
@@ -87,6 +89,11 @@ class DuckDbOwnSql(OwnSql["DuckDbWarehouse"]):
                 yield f"the table {node['table_name']}"
             elif node.get("type") == "SHOW_REF" and "query" not in node:
                 yield "SHOW"
+
+    def _is_unknown(self, name: str) -> bool:
+        return not (
+            self._is_deterministic(name) or name in self._built_in or name in _GENERATORS | self._made_by_users()
+        )
 
     def _is_deterministic(self, name: str) -> bool:
         if not self._built_in:
@@ -136,8 +143,17 @@ class DuckDbOwnSql(OwnSql["DuckDbWarehouse"]):
         self.warehouse.execute("set enable_external_access = false")
 
 
-def _without_pivot_statements(query: str) -> str:
-    """DuckDB shows no tree for a PIVOT that finds its own columns. A SELECT of its parts calls the same functions."""
+def _tabular(nodes: list[Node]) -> set[int]:
+    return {id(node["function"]) for node in nodes if node.get("type") == "TABLE_FUNCTION"}
+
+
+def _scalar_calls(nodes: list[Node]) -> set[str]:
+    tabular = _tabular(nodes)
+    return {node["function_name"].lower() for node in nodes if "function_name" in node and id(node) not in tabular}
+
+
+def _respelled(query: str) -> str:
+    """By sqlglot. DuckDB shows no tree for a PIVOT statement, so a SELECT of its parts stands in for one."""
     tree = parse_query(query, "The SELECT")
     for pivot in reversed(list(tree.find_all(exp.Pivot))):
         if pivot.this:

@@ -1,6 +1,6 @@
 """DuckDB's spelling of marq's own statements."""
 
-from marq_assets.project.types import Kind, SqlType
+from marq_assets.project.types import TIMESTAMP, Kind, SqlType
 from marq_assets.warehouse.syntax import WarehouseSql
 
 
@@ -17,3 +17,7 @@ class DuckDbWarehouseSql(WarehouseSql):
         if type_.family == "float":
             return [value, f"({value} = 0 and signbit({value}))"]
         return [value, f"cast({value} as varchar)"] if type_.kind is Kind.NATIVE else [value]
+
+    def year_of(self, value: str, type_: SqlType) -> str:
+        """Grouping by the year of a time in nanoseconds fails."""
+        return super().year_of(self.cast(value, TIMESTAMP) if type_.spelling else value, type_)
