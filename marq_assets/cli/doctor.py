@@ -1,36 +1,42 @@
 """The command that examines a project and its databases."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from marq_assets.cli.common import JsonOption, ProjectOption, examples
 from marq_assets.cli.output import counted, print_json, say
 
-if TYPE_CHECKING:
-    pass
-
-
 commands = typer.Typer()
 _COLORS = {"ok": None, "warning": "yellow", "problem": "red"}
 
 
-@commands.command(epilog=examples("marq doctor", "marq doctor ps.ps_job ps.ps_names", "marq doctor --quick --json"))
+@commands.command(epilog=examples("marq doctor", "marq doctor ps.ps_job ps.ps_names", "marq doctor --selftest"))
 def doctor(
     tables: Annotated[list[str] | None, typer.Argument(metavar="TABLE...", help="Only these. Default: all.")] = None,
     quick: Annotated[bool, typer.Option("--quick", help="Do not test keys, which scans each table.")] = False,
+    selftest: Annotated[
+        bool,
+        typer.Option(
+            "--selftest",
+            help="Instead, try marq's assumptions on your servers with made-up values, in scratch schemas.",
+        ),
+    ] = False,
     as_json: JsonOption = False,
     project: ProjectOption = None,
 ) -> None:
-    """Test connections, privileges, columns, keys and drift.
+    """Test connections, privileges, columns, models, keys and drift.
 
     Says how to mend each finding, and changes nothing. Exits 1 if a run would fail; warnings leave it at 0.
     """
     from marq_assets.onboarding.doctor import examine
+    from marq_assets.onboarding.doctor.selftest import selftest as try_servers
     from marq_assets.project.loader import project_root
 
-    findings = []
-    for finding in examine(project_root(project), tables or (), count_keys=not quick):
+    if selftest and (tables or quick):
+        raise typer.BadParameter("--selftest reads none of your tables, so it takes neither TABLE nor --quick.")
+    root, findings = project_root(project), []
+    for finding in try_servers(root) if selftest else examine(root, tables or (), count_keys=not quick):
         findings.append(finding)
         if not as_json:
             say(f"{finding.level:<8} {finding.subject}: {finding.message}", _COLORS[finding.level])

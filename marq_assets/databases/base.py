@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 
 from marq_assets.analysis.rendering.dialect import Dialect
+from marq_assets.databases.samples import PORTABLE, Samples
 from marq_assets.sources.sql.session import Address, Session
 from marq_assets.sources.sql.syntax import SourceSql
 from marq_assets.warehouse.base import Opening, Warehouse
@@ -15,6 +16,7 @@ class Database(ABC):
     schemes: tuple[str, ...]  # of its URLs
     dialect: Dialect
     source_sql: SourceSql
+    samples: Samples = PORTABLE
 
     def reached_by(self, driver: str) -> "Database":
         """For a URL that names a driver after the +."""

@@ -33,12 +33,12 @@ class DatabaseSource(Source):
             raise ProjectError(
                 f"marq.toml: the `url` of source {name} cannot be read. Write it as engine://user:password@host/database."
             ) from None
-        self._database = database_for(self._address.url.drivername)
-        self.dialect = self._database.dialect.name
+        self.database = database_for(self._address.url.drivername)
+        self.dialect = self.database.dialect.name
 
     @contextmanager
     def read(self, table: StagedTable) -> Iterator[Reader]:
-        selection = Selection(table, self._database.source_sql, self.settings.schema_name)
+        selection = Selection(table, self.database.source_sql, self.settings.schema_name)
         with self._session() as session:
             sorting_errors = partial(self._sorting_errors, session, f"Correct {table.file}, or the source.")
             with sorting_errors():
@@ -52,6 +52,11 @@ class DatabaseSource(Source):
     def table_names(self) -> list[str]:
         with self._session() as session, self._sorting_errors(session):
             return sorted(session.table_names(self._schema(session)))
+
+    def product(self) -> str:
+        """The engine's name and version."""
+        with self._session() as session:
+            return f"{self.database.dialect.product} {session.version}".strip()
 
     def advice(self) -> list[str]:
         with self._session() as session, self._sorting_errors(session):
@@ -82,7 +87,7 @@ class DatabaseSource(Source):
     def _session(self) -> Iterator[Session]:
         with ExitStack() as stack:
             try:
-                session = stack.enter_context(closing(self._database.session(self._address)))
+                session = stack.enter_context(closing(self.database.session(self._address)))
                 with self._sorting_errors(session, f"Check [sources.{self.name}] in marq.toml."):
                     session.open()
             except ImportError as error:

@@ -5,6 +5,7 @@ Oracle's functions are imitated from its manual, so this proves marq's logic and
 """
 
 import re
+from collections import defaultdict
 from types import SimpleNamespace
 from unittest.mock import create_autospec
 
@@ -26,6 +27,27 @@ FUNCTIONS = {
     "nvl2(v, present, absent)": "if(v is null, absent, present)",
     "to_number(digits, format)": "if(length(digits) = length(format), ('0x' || digits)::bigint, error('ORA-01722: '))",
     "to_date(v, format, calendar)": "v::timestamp",
+    "to_date(v, format)": "v::date",
+    "to_date(v)": "v::timestamp_s",
+    "to_timestamp(v, format)": "v::timestamp",
+    "to_timestamp_tz(v)": "replace(v, ' +', '+')::timestamptz",
+    "to_binary_double(v)": "v::double",
+    "to_number(v)": "v::bigint",
+    "chartorowid(v)": "v",
+    "instr(v, part)": "strpos(v, part)",
+    "remainder(v, divisor)": "v - round_even(v / divisor, 0) * divisor",
+    "numtodsinterval(n, unit)": "to_days(n::int)",
+    "add_months(v, n)": "if(v = last_day(v), last_day(v + to_months(n)), (v + to_months(n))::date)",
+    "trunc(v timestamp)": "v::date",
+    "trunc(v date)": "v",
+    "trunc(v double)": "trunc(v)",
+    "trunc(v, unit)": "date_trunc(case unit when 'MM' then 'month' when 'Q' then 'quarter' end, v)::date",
+    "to_char(v)": "v::varchar",
+    "to_char(v, format)": """case format when 'Q' then quarter(v)::varchar when 'IW' then strftime(v, '%V')
+        when 'DDD' then strftime(v, '%j') when 'YYYY' then strftime(v, '%Y') when 'MM' then strftime(v, '%m')
+        when 'DD' then strftime(v, '%d') when 'HH24' then strftime(v, '%H') when 'MI' then strftime(v, '%M')
+        when 'SS' then strftime(v, '%S') when 'YYYY-MM-DD' then strftime(v, '%Y-%m-%d')
+        when 'YYYY-MM-DD HH24:MI:SS.FF6' then strftime(v, '%Y-%m-%d %H:%M:%S.%f') end""",
     "sys_extract_utc(v)": "v::timestamp",
     "to_char(v, format, nls)": r"""if(format = 'TM9',
         regexp_replace(regexp_replace(v::varchar, '(\.[0-9]*[1-9])0+$|\.0+$', '\1'), '^(-?)0\.', '\1.'),
@@ -34,7 +56,13 @@ FUNCTIONS = {
             if(format like '%FF9', 29, 19)))""",
 }
 CALLS = re.compile(rf"\b({'|'.join(name.partition('(')[0] for name in FUNCTIONS)})\(", re.IGNORECASE)
-SPELLINGS = {"NUMBER": "DECIMAL", "VARCHAR2": "VARCHAR", "FROM DUAL": ""}
+SPELLINGS = {
+    "NUMBER": "DECIMAL",
+    "VARCHAR2": "VARCHAR",
+    "FROM DUAL": "",
+    "BINARY_DOUBLE": "DOUBLE",
+    "SYSDATE": "localtimestamp",
+}
 # By DuckDB's type: Oracle's type, size, precision and scale. A computed NUMBER has neither of the last two.
 DESCRIPTIONS = {
     "INTEGER": (oracledb.DB_TYPE_NUMBER, 0, 9, 0),
@@ -45,6 +73,7 @@ DESCRIPTIONS = {
     "VARCHAR": (oracledb.DB_TYPE_VARCHAR, 100, 0, 0),
     "BLOB": (oracledb.DB_TYPE_RAW, 100, 0, 0),
     "DATE": (oracledb.DB_TYPE_DATE, 0, 0, 0),
+    "TIMESTAMP_S": (oracledb.DB_TYPE_DATE, 0, 0, 0),
     "TIMESTAMP": (oracledb.DB_TYPE_TIMESTAMP, 0, 0, 6),
     "TIMESTAMP WITH TIME ZONE": (oracledb.DB_TYPE_TIMESTAMP_TZ, 0, 0, 6),
     "INTERVAL": (oracledb.DB_TYPE_INTERVAL_DS, 0, 2, 6),
@@ -82,7 +111,10 @@ class FakeOracle(DuckdbFile):
     def _connect(self, **options):
         self.connection.version = self.version
         self._duckdb = duckdb.connect()
-        macros = "; ".join(f"create temp macro oracle_{name} as {body}" for name, body in FUNCTIONS.items())
+        forms = defaultdict(list)
+        for call, body in FUNCTIONS.items():
+            forms[call.partition("(")[0]].append(f"({call.partition('(')[2]} as {body}")
+        macros = "; ".join(f"create temp macro oracle_{name} {', '.join(each)}" for name, each in forms.items())
         self._duckdb.execute(f"attach '{self.path}' as o (read_only); use o; set timezone = 'UTC'; {macros}")
         return self.connection
 
@@ -112,12 +144,21 @@ class FakeOracle(DuckdbFile):
     def _query(self, statement):
         self.statements.append(statement)
         text = re.sub(r"table\(sys.odcinumberlist\((.*?)\)\)", r"(select unnest([\1]) as column_value)", statement)
-        text = re.sub(r"(?i)\b(?:NUMBER(?=\()|VARCHAR2|FROM DUAL)", lambda word: SPELLINGS[word[0].upper()], text)
+        text = re.sub(
+            r"(?i)\b(?:NUMBER(?=\()|VARCHAR2|FROM DUAL|BINARY_DOUBLE|SYSDATE)",
+            lambda word: SPELLINGS[word[0].upper()],
+            text,
+        )
+        text = re.sub(r"unistr\('\\(\w{4})'\)", lambda unit: f"'{chr(int(unit[1], 16))}'", text)
+        text = re.sub(r"\b(\d+\.\d+)d\b", r"'\1'::double", text)
         query = sqlglot.parse_one(CALLS.sub(r"oracle_\1(", text), "duckdb")
         for empty in [node for node in query.find_all(exp.Literal) if node.is_string and not node.name]:
             empty.replace(exp.cast(exp.null(), "varchar"))
         for glue in reversed(list(query.find_all(exp.DPipe))):  # Oracle takes NULL for empty text
             glue.replace(exp.Anonymous(this="concat", expressions=[glue.left, glue.right]))
+        for plus in list(query.find_all(exp.Add)):  # DuckDB adds no bigint to a date
+            if plus.left.name.lower() == "oracle_add_months":
+                plus.set("expression", exp.cast(plus.right, "int"))
         for trim in reversed(list(query.find_all(exp.Trim))):  # and gives NULL for it
             trim.replace(exp.func("nullif", trim.copy(), exp.Literal.string("")))
         try:
@@ -132,5 +173,6 @@ class FakeOracle(DuckdbFile):
         decimal = re.fullmatch(r"DECIMAL\((\d+),(\d+)\)", str(type_))
         known = self.declared.get(name.lower()) or DESCRIPTIONS.get(str(type_))
         dbtype, size, precision, scale = known or (oracledb.DB_TYPE_NUMBER, 0, *map(int, decimal.groups()))
+        size = 4000 if size and "rpad(" in self.statements[-1] else size  # Oracle works out an expression's length
         described = SimpleNamespace(name=name.upper(), dbtype=dbtype, max_size=size, precision=precision, scale=scale)
         return oracledb.FetchInfo._from_impl(described)

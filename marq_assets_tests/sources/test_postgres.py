@@ -3,6 +3,7 @@
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
 
+import psycopg
 import pytest
 
 from marq_assets.databases import database_named
@@ -169,3 +170,16 @@ def test_money_is_an_amount_unless_text_is_asked_for(pg):
 def test_a_number_that_no_decimal_holds_is_told_so(pg):
     with pg.reader("select 1 as id, 1 / 3::numeric(60, 50) as share", dialect="postgres") as reader:
         assert 'share = "double"' in whole(reader)[ERROR][0]
+
+
+def test_bytes_that_are_no_text_in_an_sql_ascii_database_set_only_their_row_aside(pg, postgres):
+    with psycopg.connect(pg.url, autocommit=True) as server:
+        server.execute("create database unchecked encoding 'SQL_ASCII' locale 'C' template template0")
+    with psycopg.connect(postgres.url("unchecked")) as connection:
+        connection.execute(
+            rb"create table t (id int, v text); insert into t values (1, E'Zo\xc3\xab'), (2, E'Jos\xe9'), (3, null)"
+        )
+    with Database("postgres", postgres.url("unchecked"), pg.folder).reader("select id, v from t") as reader:
+        found = whole(reader)
+        assert ids(reader, keys=[(1,)]) == [1]
+    assert (found["v"].to_list(), found[ERROR].is_null().to_list()) == (["Zoë", None, None], [True, False, True])

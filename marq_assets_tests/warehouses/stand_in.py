@@ -45,6 +45,7 @@ _SPELLINGS = (
     (r"\b0x([0-9a-f]*)\b", r"decode('\1', 'hex')"),
     (r"\bdatetime2\b", "timestamp"),
     (r"\bdatetimeoffset\b", "timestamptz"),
+    (r"\bmoney\b", "money_"),
     (r"\bbit\b", "boolean"),
     (r"\bcount_big\(", "count("),
     (r"\bdatepart\(", "DATEPART("),
@@ -64,6 +65,7 @@ _SPELLINGS = (
 _TYPES = {"boolean": "bit", "integer": "int", "double precision": "float", "bytea": "varbinary(max)"}
 _TYPES |= {"time": "time(6)", "timestamp": "datetime2(6)", "timestamp with time zone": "datetimeoffset(6)"}
 _TYPES |= dict.fromkeys(("text", "bpchar", "character"), "nvarchar(max)") | {"numeric": "decimal(38,10)"}
+_TYPES |= {"money_": "money"}
 _ERRORS = {"40P01": ("40001", 1205), "42P01": ("42S02", 208), "42703": ("42S22", 207)}
 _passed = set()
 odbc_connect = pyodbc.connect
@@ -337,6 +339,7 @@ def _described(name, type_, is_binary):
     type_ = re.sub(r"(time\w*)\(6\)", r"\1", type_).removesuffix(" without time zone")
     type_ = _TYPES.get(type_, type_).replace("character varying", "varchar").replace("character(", "char(")
     digits = [*map(int, re.findall(r"\d+", type_)), 0, 0]
+    digits = [19, 4] if type_ == "money" else digits
     collation = "Latin1_General_100_BIN2" if is_binary else "SQL_Latin1_General_CP1_CI_AS"
     return Described(name, type_, digits[0], digits[1], collation if "char" in type_ else None, None)
 

@@ -20,6 +20,8 @@ return to_char(a, 'YYYY-MM-DD HH24:MI:SS.US TZH:TZM');
 create function is_bit(a boolean, b int) returns boolean language sql immutable return a::int = b;
 create function is_not_bit(a boolean, b int) returns boolean language sql immutable return a::int <> b;
 create operator = (leftarg = boolean, rightarg = int, function = is_bit);
+create function is_bit(a int, b boolean) returns boolean language sql immutable return a = b::int;
+create operator = (leftarg = int, rightarg = boolean, function = is_bit);
 create operator <> (leftarg = boolean, rightarg = int, function = is_not_bit);
 
 -- The pieces of a row's hash. Text is hashed as UTF-8 here.
@@ -40,6 +42,11 @@ return (select coalesce(string_agg(set_byte(set_byte('\x0000', 0, unit % 256), 1
     where a <> '');
 create cast (text as bytea) with function utf_16;
 create cast (bpchar as bytea) with function utf_16(text);
+create domain tinyint as smallint;
+create domain money_ as numeric(19, 4);
+create domain datetime as timestamp(3);
+create domain uniqueidentifier as text;
+create function convert_(a numeric, style int) returns text language sql return a::text;
 create function serverproperty(name text) returns text language sql
 return case name when 'ProductVersion' then '15.0.2000.5' else '3' end;
 create function parsename(a text, part int) returns text language sql return split_part(a, '.', -part);

@@ -2,6 +2,7 @@
 
 from marq_assets.databases.base import WarehouseDatabase
 from marq_assets.databases.duckdb.dialect import DuckDbDialect
+from marq_assets.databases.duckdb.samples import SAMPLES
 from marq_assets.databases.duckdb.source_sql import DuckDbSourceSql
 from marq_assets.databases.duckdb.warehouse_sql import DuckDbWarehouseSql
 from marq_assets.sources.sql.session import Address, Session
@@ -12,6 +13,7 @@ class DuckDb(WarehouseDatabase):
     schemes = ("duckdb",)
     dialect = DuckDbDialect()
     source_sql = DuckDbSourceSql(dialect)
+    samples = SAMPLES
     warehouse_sql = DuckDbWarehouseSql(dialect)
     example_url, icon, is_embedded = "duckdb:///", "duckdb", True
 

@@ -18,7 +18,7 @@ class Generic(Database):
 
 class Sqlite(Database):
     schemes = ("sqlite",)
-    dialect = SqliteDialect("sqlite")
+    dialect = SqliteDialect()
     source_sql = SourceSql(dialect)
 
     def session(self, address: Address) -> Session:

@@ -19,6 +19,9 @@ class GenericDialect(Dialect):
 
 
 class SqliteDialect(GenericDialect):
+    def __init__(self) -> None:
+        self.name, self.product = "sqlite", "SQLite"
+
     def render(self, query: exp.Query, *_: object, **__: object) -> Rendered:
         """SQLite takes a missing column in double quotes for text, and would fill the column with its own name."""
         query = query.copy()

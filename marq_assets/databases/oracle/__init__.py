@@ -2,6 +2,7 @@
 
 from marq_assets.databases.base import Database
 from marq_assets.databases.oracle.dialect import OracleDialect
+from marq_assets.databases.oracle.samples import SAMPLES
 from marq_assets.databases.oracle.source_sql import OracleSourceSql
 from marq_assets.sources.sql.session import Address, Session
 
@@ -10,6 +11,7 @@ class Oracle(Database):
     schemes = ("oracle",)
     dialect = OracleDialect()
     source_sql = OracleSourceSql(dialect)
+    samples = SAMPLES
 
     def session(self, address: Address) -> Session:
         from marq_assets.databases.oracle.session import OracleSession

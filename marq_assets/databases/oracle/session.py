@@ -84,6 +84,7 @@ class OracleSession(Session):
             oracledb.init_oracle_client()
         self._connection = connection = oracledb.connect(**connect_arguments(self.address.url))
         connection.call_timeout = math.ceil((self.timeout or 0) * 1000)
+        self.version = connection.version
         self.can_hash = int(connection.version.partition(".")[0]) >= 12  # STANDARD_HASH
         with connection.cursor() as cursor:
             for statement in (*_SESSION, "set transaction read only"):

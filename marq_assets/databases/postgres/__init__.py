@@ -2,6 +2,7 @@
 
 from marq_assets.databases.base import WarehouseDatabase
 from marq_assets.databases.postgres.dialect import PostgresDialect
+from marq_assets.databases.postgres.samples import SAMPLES
 from marq_assets.databases.postgres.source_sql import PostgresSourceSql
 from marq_assets.databases.postgres.warehouse_sql import PostgresWarehouseSql
 from marq_assets.sources.sql.session import Address, Session
@@ -12,6 +13,7 @@ class Postgres(WarehouseDatabase):
     schemes = ("postgresql", "postgres")
     dialect = PostgresDialect()
     source_sql = PostgresSourceSql(dialect)
+    samples = SAMPLES
     warehouse_sql = PostgresWarehouseSql(dialect)
     example_url, icon = "postgresql://", "postgres"
 

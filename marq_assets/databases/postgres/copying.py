@@ -64,14 +64,20 @@ def _blocks(libpq: pq.abc.PGconn, heading: bytes) -> Iterator[bytes]:
 def _parsed(lines: bytes, fields: Sequence[QueryColumn]) -> pl.DataFrame:
     """Typed by the parser where it can be. A value such as infinity sends its block on as text, to be set aside."""
 
-    def read(types: Sequence[pl.DataType]) -> pl.DataFrame:
-        frame = pl.read_csv(lines, schema={str(place): type_ for place, type_ in enumerate(types)})
+    def read(types: Sequence[pl.DataType], encoding: str = "utf8") -> pl.DataFrame:
+        frame = pl.read_csv(lines, schema={str(place): type_ for place, type_ in enumerate(types)}, encoding=encoding)
         return pl.DataFrame([_decoded(values, field) for values, field in zip(frame, fields, strict=True)])
 
     try:
         return read([_parsed_as(field) for field in fields])
     except pl.exceptions.ComputeError:
-        return read([pl.String()] * len(fields))
+        as_text = [pl.String()] * len(fields)
+    with suppress(pl.exceptions.ComputeError):
+        return read(as_text)
+    # Text that is not UTF-8 goes on as bytes, so that only its row is set aside.
+    frame = read(as_text, "latin-1")
+    texts = (frame[field.name] for field in fields if field.type.kind is Kind.TEXT)
+    return frame.with_columns(text.map_elements(lambda value: value.encode("latin-1"), pl.Binary) for text in texts)
 
 
 def _parsed_as(field: QueryColumn) -> pl.DataType:

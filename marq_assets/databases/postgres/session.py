@@ -75,6 +75,7 @@ class PostgresSession(Session):
         options = _CONNECTION | url.translate_connect_args(username="user", database="dbname") | dict(url.query)
         connection = psycopg.connect(**options | {"client_encoding": "utf8"}, prepare_threshold=None)  # type: ignore[arg-type]
         self._connection = connection
+        self.version = connection.info.parameter_status("server_version") or ""
         connection.isolation_level = psycopg.IsolationLevel.REPEATABLE_READ
         connection.read_only = True
         settings = _SETTINGS | ({"statement_timeout": str(math.ceil(self.timeout * 1000))} if self.timeout else {})
@@ -125,6 +126,9 @@ class PostgresSession(Session):
         # A savepoint keeps the snapshot alive when a query fails or is given up, and ends the query's settings.
         with self._connection.transaction(force_rollback=True):
             self._connection.execute(_TUNING[query.reach])
+            if self._connection.info.parameter_status("server_encoding") == "SQL_ASCII":
+                # Such a database stores any bytes, and would fail the whole read on one that is not UTF-8.
+                self._connection.execute(b"set local client_encoding = 'SQL_ASCII'")
             yield from copied(self._connection, query)
 
     def default_schema(self) -> str:

@@ -3,6 +3,7 @@
 from marq_assets.databases.base import Database, WarehouseDatabase
 from marq_assets.databases.generic import Generic
 from marq_assets.databases.sqlserver.dialect import SqlServerDialect
+from marq_assets.databases.sqlserver.samples import SAMPLES
 from marq_assets.databases.sqlserver.source_sql import SqlServerSourceSql
 from marq_assets.databases.sqlserver.warehouse_sql import SqlServerWarehouseSql
 from marq_assets.sources.sql.session import Address, Session
@@ -13,6 +14,7 @@ class SqlServer(WarehouseDatabase):
     schemes = ("mssql",)
     dialect = SqlServerDialect()
     source_sql = SqlServerSourceSql(dialect)
+    samples = SAMPLES
     warehouse_sql = SqlServerWarehouseSql(dialect)
     example_url, icon = "mssql+pyodbc://", "sqlserver"
 

@@ -66,6 +66,7 @@ class SqlServerSession(Session):
 
     def open(self) -> None:
         ((snapshots, version, edition),) = self._rows(_ABILITIES)
+        self.version = f"{version}, edition {edition}"
         self._is_since_2016 = version >= 13 or edition >= 5  # Azure says 12
         self.can_hash = self._is_since_2016  # HASHBYTES took 8,000 bytes before
         self.one_snapshot = snapshots == 1

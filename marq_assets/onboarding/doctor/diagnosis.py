@@ -1,3 +1,4 @@
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
 from typing import Literal
@@ -13,3 +14,9 @@ class Diagnosis:
 
 
 ok, warning, problem = partial(Diagnosis, "ok"), partial(Diagnosis, "warning"), partial(Diagnosis, "problem")
+
+
+def verdict(subject: str, tried: str, faults: Iterable[str]) -> Diagnosis:
+    """One line if it passed, and else one more for each fault."""
+    found = "".join(f"\n  - {fault}" for fault in faults)
+    return problem(subject, f"{tried}:{found}") if found else ok(subject, f"{tried}.")

@@ -56,6 +56,7 @@ class Session(ABC):
     one_snapshot = True
     can_filter = True
     can_hash = True
+    version = ""  # the server's, once it is open
     is_embedded = False  # it runs in this process, and hands over whole columns
 
     def __init__(self, address: Address, syntax: SourceSql) -> None:
