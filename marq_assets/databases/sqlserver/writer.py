@@ -126,8 +126,8 @@ class TsqlWriter(WriterWithoutBooleans):
             case exp.ConcatWs() if self.is_for_2016:
                 separator, *values = node.expressions
                 joined = ", ".join(f"{self._roomy(separator, node)} + {self._spelled(value)}" for value in values)
-                start = len(separator.name.encode("utf-16-le")) // 2 + 1
-                return f"SUBSTRING(CONCAT({joined}, {self.string('')}), {start}, {_LONGEST_MAX})"
+                kept_from = len(separator.name.encode("utf-16-le")) // 2 + 1
+                return f"SUBSTRING(CONCAT({joined}, {self.string('')}), {kept_from}, {_LONGEST_MAX})"
             case exp.ConcatWs():
                 separator, *values = node.expressions
                 return f"CONCAT_WS({', '.join([self._roomy(separator, node), *map(self._spelled, values)])}, NULL)"
