@@ -14,13 +14,14 @@ from marq_assets.project.errors import MarqError, ProjectError
 from marq_assets.project.names import AUDIT_COLUMNS, STAGE_COLUMNS, TableName
 from marq_assets.project.project import Project
 from marq_assets.project.tables import Model, StagedTable
-from marq_assets.project.types import Column
+from marq_assets.project.types import TEXT, Column
 from marq_assets.staging.layout import Layout, define_history
 from marq_assets.state.freezes import frozen_tables
 from marq_assets.state.runs import Run, RunOptions
 from marq_assets.state.schema import ETL_TABLES, FORMAT, TABLE_STATE, has_etl_schema
 from marq_assets.state.tables import TableState, write_state
 from marq_assets.warehouse.base import Warehouse
+from marq_assets.warehouse.syntax import flag
 
 Tell = Callable[[str], None]
 _BOOKS = [table for table in ETL_TABLES if table not in (FORMAT, TABLE_STATE)]
@@ -61,10 +62,16 @@ def _refuse_used(warehouse: Warehouse) -> None:
         raise ProjectError("The new warehouse is not empty: marq has loaded it. Give the URL of an empty one.")
 
 
+def _pads_text(warehouse: Warehouse) -> bool:
+    """Whether a model's own joins and groups ignore blanks at the end, which can change its rows."""
+    bare, padded = (warehouse.sql.as_stored(warehouse.sql.text(text), TEXT) for text in ("a", "a "))
+    return bool(warehouse.value(f"select {flag(f'{bare} = {padded}')}"))
+
+
 class _Move:
     def __init__(self, old: Warehouse, new: Engine, states: dict[TableName, TableState], tell: Tell) -> None:
         self._old, self._new, self._project, self._states, self._tell = old, new.warehouse, new.project, states, tell
-        self._moved = Moved()
+        self._moved, self._compares_alike = Moved(), _pads_text(old) == _pads_text(new.warehouse)
 
     def run(self) -> Moved:
         old, new = self._old, self._new
@@ -97,7 +104,7 @@ class _Move:
             [part for part in reversed(parts) if part not in (name.history, name.landing)], state.columns
         )
         columns = tuple(copied.get(column.name, column) for column in state.columns)
-        definition = state.definition if columns == state.columns else ""
+        definition = state.definition if columns == state.columns and self._compares_alike else ""
         moved = replace(state, columns=columns, definition=definition, layout="", granted=(), protection="")
         if not (state.kind.keeps_history and {name, name.closed_versions} <= set(parts)):
             return moved

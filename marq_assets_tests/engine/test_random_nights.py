@@ -12,6 +12,7 @@ import pytest
 from marq_assets.sources.base import TransientError
 from marq_assets.warehouse.writing import RowWriter
 from marq_assets_tests.engine.meddling import meddling
+from marq_assets_tests.engine.random_repairs import Repairs
 
 PAY = "id, part, person, boss, dept, paid_on, amount, stamp"
 DAYS = [None, date(1950, 1, 1), date(2150, 1, 1), *(date(year, 3, 1) for year in range(2020, 2025))]
@@ -152,10 +153,11 @@ class World:
         assert self.site.bag("select id, part, person, dept_key from dm.fact") == expected
 
 
-def play(site, seed, compare, monkeypatch, rounds):
+def play(site, seed, compare, monkeypatch, rounds, repairing=False):
     world, versions, keys = World(site, seed, compare), Counter(), Counter()
+    repairs = Repairs(site, world.random, PAY) if repairing else None
     world.change(25)
-    for _ in range(rounds):
+    for left in reversed(range(rounds)):
         for _ in range(world.random.randrange(3)):
             world.partial_run(monkeypatch)
             world.change(world.random.randrange(7))
@@ -167,7 +169,16 @@ def play(site, seed, compare, monkeypatch, rounds):
         earlier = versions, keys
         versions = site.bag(f"select {PAY}, psa_valid_from from st_psa.pay")
         keys = site.bag("select dept_key, dept, effective_from from dm.dim_dept")
+        versions += repairs.undone(f"{PAY}, psa_valid_from") if repairs else Counter()
         assert earlier[0] <= versions and earlier[1] <= keys
+        if repairs:
+            repairs.assert_exact(world.pay)
+            repairs.remember()
+            for repair in (repairs.undo, repairs.rekey, repairs.rename):
+                if left < rounds - 1 and world.random.random() < 0.6:
+                    repair()
+            if left == 1:
+                repairs.move()
         world.change(world.random.randrange(7))
         site.now += timedelta(days=world.random.randrange(3))
     site.run()
@@ -186,11 +197,16 @@ def test_a_run_of_everything_is_exact(site, compare, monkeypatch):
     play(site, f"{compare} {site.warehouse_url[:4]}", compare, monkeypatch, rounds=4)
 
 
+@pytest.mark.promise
+def test_nights_stay_exact_through_undos_rekeys_renames_and_a_move(embedded, monkeypatch):
+    play(embedded, "repairs", "checksum", monkeypatch, rounds=5, repairing=True)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("compare", ["checksum", "keys", "window", "full"])
 @pytest.mark.parametrize("seed", range(6))
 def test_many_more_nights(site, compare, seed, monkeypatch):
-    play(site, f"{compare} {seed}", compare, monkeypatch, rounds=10)
+    play(site, f"{compare} {seed}", compare, monkeypatch, rounds=10, repairing=seed % 2)
 
 
 _EXACT = {"row_count", "history_intervals", "orphans", "upstream_years", "freshness"}

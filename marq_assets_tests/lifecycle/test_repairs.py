@@ -1,6 +1,9 @@
 """Undo, rekey, drop and move-warehouse, through the command line."""
 
+import re
+import shlex
 from datetime import timedelta
+from pathlib import Path
 
 import pytest
 
@@ -52,6 +55,7 @@ def bad_nights(site):
     assert "paid" in site.attempt().errors
 
 
+@pytest.mark.slow_on_postgres
 def test_undo_leaves_no_trace_of_two_bad_nights_but_the_versions_that_it_keeps(site, marq):
     star(site)
     good = {query: site.bag(query) for query in (*BOOKS, "select id, pay, dept_key from dm.fact")}
@@ -82,6 +86,20 @@ def test_undo_leaves_no_trace_of_two_bad_nights_but_the_versions_that_it_keeps(s
     assert site.run().load("st.emp").rows_read == 0
 
 
+@pytest.mark.promise
+def test_the_manuals_recovery_from_a_bad_load_runs_as_written(embedded, marq):
+    star(embedded)
+    embedded.source("create table good_emp as from emp; create table good_dept as from dept")
+    history = embedded.bag("select * from st_psa.emp")
+    bad_nights(embedded)
+    embedded.source("create or replace table emp as from good_emp; create or replace table dept as from good_dept")
+    page = (Path(__file__).parents[2] / "docs" / "repairs.md").read_text(encoding="utf-8")
+    commands = re.findall(r"^marq (.+)$", page.partition("\n## Change a key")[0], re.MULTILINE)
+    assert [marq(embedded, *shlex.split(command)).status for command in commands] == [0] * 5
+    assert embedded.bag("select * from st_psa.emp") == history
+
+
+@pytest.mark.promise
 def test_an_undo_that_is_killed_changes_nothing_and_wrong_calls_are_named(embedded, marq, monkeypatch):
     star(embedded)
     before = [embedded.bag(query) for query in BOOKS]
@@ -95,6 +113,7 @@ def test_an_undo_that_is_killed_changes_nothing_and_wrong_calls_are_named(embedd
     assert (embedded.rows("select * from dm.fact"), embedded.run().counts("st.emp")) == ([], (4, 0, 0))
 
 
+@pytest.mark.slow_on_postgres
 def test_rekey_keeps_every_version_and_works_out_the_deletes_anew(site, marq):
     site.source(
         "create table t (id int, code text, v int); insert into t values (1, 'a', 0), (2, 'b', 0), (3, null, 0)"
@@ -126,6 +145,7 @@ def test_rekey_keeps_every_version_and_works_out_the_deletes_anew(site, marq):
     assert site.run().counts("st.t") == (0, 0, 0)
 
 
+@pytest.mark.promise
 def test_rekey_from_no_key_and_to_a_column_that_was_never_loaded(embedded, marq):
     embedded.source("create table t (id int, seq int, v int); insert into t values (1, 1, 0), (2, 1, 0)")
     embedded.stage("st.t", "select id, v from t", None, keyless=True)
@@ -142,6 +162,7 @@ def test_rekey_from_no_key_and_to_a_column_that_was_never_loaded(embedded, marq)
     assert embedded.value("select count(*) from st_psa.t") == 6
 
 
+@pytest.mark.slow_on_postgres
 def test_drop_removes_only_tables_without_a_file_and_all_of_them(site, marq):
     star(site)
     marq(site, "undo", "st.emp", "--to", night(0), "--yes")
@@ -190,6 +211,8 @@ def moved(old, new, marq):
     assert marq(old, "verify").status == 0
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("site", [pytest.param("postgres", marks=pytest.mark.promise), "stand_in"], indirect=True)
 def test_a_warehouse_moves_from_a_file_to_any_engine(site, marq, tmp_path):
     filled(old := Site(tmp_path / "old", warehouse="duckdb:///old.duckdb"), marq)
     moved(old, site, marq)
