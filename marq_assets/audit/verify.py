@@ -171,7 +171,7 @@ class _Verifier:
             self._warehouse.catalogue.kind_of(name.history) and self._warehouse.catalogue.kind_of(name.closed_versions)
         ):
             return Verdict(name, "its history", problem=f"Someone has dropped {name.history}, or the table behind it.")
-        found = self._comparer(columns, key).compare(
+        found = self._comparer(columns, [] if table.header.keyless else key).compare(
             f"(select {listed(columns)} from {self._stored} as t where stage_deleteflag = 0)",
             f"(select {listed(columns)} from {relation(name.history)} as t where psa_valid_to is null)",
         )

@@ -44,3 +44,15 @@ def test_equal_rows_are_all_kept_and_only_the_surplus_is_written(site):
     assert differences(site) == {"m.pay": (0, 2), "m.total": (0, 0)}
     assert site.run().counts("m.pay") == (0, 0, 2)
     assert not differences(site)
+
+
+def test_verify_holds_a_keyless_staged_table_to_its_source_as_a_bag(embedded):
+    site = embedded
+    site.source("create table t (who text, n text); insert into t values ('a', '1'), ('a', '1'), ('b', '2')")
+    site.stage("s.t", "select who, n from t", key=None, keyless=True, types={"n": "integer"})
+    site.run()
+    site.source("update t set n = 'bad' where who = 'b'")
+    site.run()
+    assert not differences(site)
+    site.source("insert into t values ('a', '1')")
+    assert differences(site) == {"s.t": (1, 0)}

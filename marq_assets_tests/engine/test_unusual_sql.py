@@ -6,6 +6,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from marq_assets.audit.verify import verify
+from marq_assets.engine import RunOptions, run_tables
+from marq_assets.engine.running import Watcher
 from marq_assets.project.errors import ProjectError
 from marq_assets_tests.harness import Site
 from marq_assets_tests.postgres_server import emptied
@@ -192,3 +194,13 @@ def test_postgres_gives_duckdbs_answer_or_refuses_by_name(tmp_path, two_database
     site.model("m.r0", f"select {long}x + {long}y as id from (select 1 as {long}x, 2 as {long}y) as q", key="id")
     with pytest.raises(ProjectError, match=rf"sql/m/r0\.sql.*{long}"):
         site.attempt()
+
+
+@pytest.mark.promise
+def test_a_lone_first_run_on_postgres_waits_for_no_one(tmp_path, two_databases):
+    site, watcher, told = Site(tmp_path, warehouse=emptied(two_databases[0])), Watcher(), []
+    for number in range(4):
+        site.model(f"m{number % 2}.t{number}", "select 1 as id", key="id")
+    watcher.waiting = told.append
+    assert all(result.ok for result in run_tables(site.project, RunOptions(), watcher=watcher))
+    assert not told
