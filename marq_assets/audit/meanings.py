@@ -42,6 +42,8 @@ def column_meanings(project: Project) -> dict[TableName, dict[str, str]]:
     found: dict[TableName, dict[str, str]] = {}
     for name, table in project.tables.items():
         found[name] = meanings = own_meanings(table)
+        if meanings.keys() >= set(table.columns):
+            continue
         for column, origins in column_origins(project, table).items():
             passed_on = {found[up].get(read) if read == column else None for up, read in origins if up in found}
             if len(passed_on) == 1 and (meaning := passed_on.pop()):
