@@ -15,7 +15,6 @@ if TYPE_CHECKING:
 
 commands = typer.Typer()
 YesOption = Annotated[bool, typer.Option("--yes", help="Erase. There is no undo.")]
-_OUT_OF_REACH = "Backups, copies of exports and the database's free space are not erased: see docs/privacy.md."
 _NOT_YET = "\nNothing was changed. Add --yes to erase these."
 
 
@@ -78,7 +77,7 @@ def purge(
     _print_uncleared(purged.uncleared)
     if yes:
         say(f"\nErased{', but for the places above' * bool(purged.uncleared)}.", "green")
-        say(f"{_OUT_OF_REACH} Nor are the logs of past runs in Dagster.")
+        say(f"{_out_of_reach(purged.free_space_wiped)} Nor are the logs of past runs in Dagster.")
     else:
         say(_NOT_YET, "yellow")
 
@@ -100,13 +99,18 @@ def _print_erasure(erasure: "Erasure", runs: list[str]) -> None:
     if erasure.erased and erasure.done:
         but = ", but for the places above" * bool(erasure.remains or erasure.uncleared)
         say(f"\nErased{but}. It is recorded in etl.erasures, without the value.", "yellow" if but else "green")
-        say(_OUT_OF_REACH)
+        say(_out_of_reach(erasure.free_space_wiped))
     elif not erasure.done and (erasure.erased or erasure.environments or runs):
         say(_NOT_YET, "yellow")
     for warning in erasure.warnings:
         warn(warning)
     for error in erasure.errors:
         complain(f"The person's rows are erased, but this could not be rebuilt. {error}")
+
+
+def _out_of_reach(free_space_wiped: bool) -> str:
+    free_space = "" if free_space_wiped else ", the database's free space"
+    return f"Backups{free_space} and copies of exports are not erased: see docs/privacy.md."
 
 
 def _print_erased(erased: Sequence["Found"], environments: Sequence[str], *, done: bool) -> None:

@@ -45,6 +45,7 @@ class Erasure:
     uncleared: list[Uncleared]
     warnings: list[str] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)  # in rebuilding; the erasure itself stands
+    free_space_wiped: bool = False
 
 
 def forget(engine: Engine, person: Person, *, act: bool) -> tuple[Erasure, Mentions]:
@@ -62,7 +63,8 @@ def forget(engine: Engine, person: Person, *, act: bool) -> tuple[Erasure, Menti
         erasure = _done(engine, search, cuts, derived, told) if act else _foreseen(search, cuts, derived, told)
         beyond = beyond_reach(engine, search, derived.tables, remains_in={found.table for found in erasure.remains})
         erasure = replace(erasure, uncleared=[*erasure.uncleared, *beyond])
-    return replace(erasure, warnings=list(at_sources(engine, search))), mentions
+    wiped = act and bool(erased or environments or erasure.recomputed) and warehouse.access.wipe_free_space()
+    return replace(erasure, warnings=list(at_sources(engine, search)), free_space_wiped=wiped), mentions
 
 
 def _foreseen(search: Search, cuts: Sequence[Cut], derived: Derived, told: Erasure) -> Erasure:
@@ -85,7 +87,8 @@ def _done(engine: Engine, search: Search, cuts: Sequence[Cut], derived: Derived,
     failed = rebuild(engine, waiting, moment + _TICK) if waiting or cuts else []
     for dimension in derived.dimensions:
         dimension.forget_replaced_since(moment)
-    rebuilt = [name for name in derived.models if str(name) not in {table.place for table in failed}]
+    built = (name for name in engine.project.tables if name in derived.models or name in waiting - derived.tables)
+    rebuilt = [name for name in built if str(name) not in {table.place for table in failed}]
     return replace(
         told,
         erased=[*told.erased, *further],

@@ -33,6 +33,7 @@ class Purged:
     erased: list[Found]
     environments: list[str]  # dropped
     uncleared: list[Uncleared]
+    free_space_wiped: bool
 
 
 def purge(engine: Engine, name: str, column: str, *, act: bool) -> Purged:
@@ -52,7 +53,7 @@ def purge(engine: Engine, name: str, column: str, *, act: bool) -> Purged:
                 record = {"erased_at": utc_now(), "erased_by": warehouse.user, "column_name": f"{table.name}.{column}"}
                 ERASURES.append(warehouse, record | {"rows_erased": sum(found.rows for found in erased)})
             uncleared += refresh_files(engine)
-    return Purged(act, erased, environments, uncleared)
+    return Purged(act, erased, environments, uncleared, act and warehouse.access.wipe_free_space())
 
 
 class _Purge:

@@ -50,6 +50,9 @@ class MaskedSource(Source):
     def table_names(self) -> list[str]:
         return self._source.table_names()
 
+    def advice(self) -> list[str]:
+        return self._source.advice()
+
     def catalogue(self, table: str) -> CatalogueTable:
         return self._source.catalogue(table)
 

@@ -84,5 +84,9 @@ class Access(Role[Owner], ABC):
         """Replace a file of these tables in one step. For an engine whose readers would hold up a load."""
         raise NotImplementedError
 
+    def wipe_free_space(self) -> bool:
+        """Outside a transaction. Whether what was deleted has left the disk too. On a server that is a DBA's job."""
+        return False
+
     def _granting(self, grants: Iterable[str]) -> list[str]:
         return [f"{grant} to {quoted(self.warehouse.user)};" for grant in dict.fromkeys(grants)]

@@ -94,6 +94,7 @@ def test_a_person_whom_the_source_keeps_is_loaded_again(site, marq):
     assert marq(site, "verify").status == 0
 
 
+@pytest.mark.slow
 def test_mentions_in_others_rows_are_listed_and_blanked_on_request(site, marq):
     build(site).run()
     site.source("delete from person where emplid = 'E1'; delete from pay where emplid = 'E1'")

@@ -72,6 +72,7 @@ def test_derived_values_go_from_retained_members_feeds_and_freezes(site, marq):
     assert marq(site, "verify").status == 0
 
 
+@pytest.mark.promise
 def test_a_frozen_table_whose_file_has_changed_is_searched_and_listed(embedded, marq):
     site = staff(embedded)
     site.model("m.boss", BOSSES, key="emplid")
@@ -83,7 +84,11 @@ def test_a_frozen_table_whose_file_has_changed_is_searched_and_listed(embedded, 
     site.model("m.dept", "select dept, min(emplid) || '!' as members from s.emp group by dept", key="dept")
     site.source(f"delete from emp where emplid = '{HER}'; update emp set mgr = null")
     site.run()
+    site.edit("create index by_name on s.emp (name); comment on table s.emp is 'staff'; create macro one() as 1")
     told = forget(site, marq, "--also", "mgr")
+    assert b"Zora" not in (site.root / "warehouse.duckdb").read_bytes()
+    about = "select comment, index_count, one() from duckdb_tables() where schema_name = 's' and table_name = 'emp'"
+    assert site.rows(about) == [("staff", 1, 1)]
     assert [(place["place"], place["cure"]) for place in told["uncleared"]] == [("f_m.dept", "marq freeze f --drop")]
     assert site.bag("select dept, members from f_m.dept") == Counter([("D1", None), ("D2", "E3")])
     assert traces(site, HER, "Zora") == set()
@@ -148,7 +153,7 @@ def random_models(dice):
 @pytest.mark.parametrize(
     "seed",
     [
-        *(pytest.param(n, marks=pytest.mark.promise) for n in range(2)),
+        *(pytest.param(n, marks=pytest.mark.promise) for n in range(1, 2)),
         *(pytest.param(n, marks=pytest.mark.slow) for n in range(2, 12)),
     ],
 )

@@ -5,7 +5,7 @@ from marq_assets_tests.privacy.traces import traces
 pytestmark = pytest.mark.slow_on_postgres
 
 
-@pytest.mark.parametrize("is_run_first", [True, False])
+@pytest.mark.parametrize("is_run_first", [True, pytest.param(False, marks=pytest.mark.slow)])
 def test_a_column_goes_from_rows_history_and_rows_set_aside(site, marq, is_run_first):
     site.source(
         "create table p (id int, ssn text, n text); "
@@ -34,6 +34,7 @@ def test_a_column_goes_from_rows_history_and_rows_set_aside(site, marq, is_run_f
     assert marq(site, "verify").status == 0
 
 
+@pytest.mark.promise
 def test_copies_in_models_and_freezes_are_listed(embedded, marq):
     site = embedded
     site.source("create table p as select 1 as id, 'mark' as ssn")
