@@ -29,7 +29,8 @@ FUNCTIONS = {
     "to_date(v, format, calendar)": "v::timestamp",
     "to_date(v, format)": "v::date",
     "to_date(v)": "v::timestamp_s",
-    "to_timestamp(v, format)": "v::timestamp",
+    # Its calendar is Julian before 1582, which puts the year 1 two days earlier.
+    "to_timestamp(v, format)": "v::timestamp - to_days(if(v like '0001-%', 2, 0))",
     "to_timestamp_tz(v)": "replace(v, ' +', '+')::timestamptz",
     "to_binary_double(v)": "v::double",
     "to_number(v)": "v::bigint",

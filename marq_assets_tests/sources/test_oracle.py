@@ -1,7 +1,9 @@
 """What is particular to Oracle as a source. No Oracle server takes part."""
 
+import re
 from datetime import UTC, datetime
 from decimal import Decimal
+from pathlib import Path
 from unittest.mock import create_autospec
 
 import oracledb
@@ -215,3 +217,9 @@ def test_a_policy_is_found_behind_a_view(fake_oracle):
     for table, header, warned in ((view, {}, True), (view, {"row_policy": True}, False), (other, {}, False)):
         with fake_oracle.reader(f"select id from {table}", **header) as reader:
             assert ["row policy on HR.PAY" in warning for warning in reader.warnings] == [True] * warned
+
+
+def test_no_release_of_the_driver_is_admitted_before_the_one_that_is_tested():
+    root = Path(__file__).parents[2]
+    (least,) = re.findall(r"oracledb>=([\d.]+)", (root / "pyproject.toml").read_text(encoding="utf-8"))
+    assert f"oracledb=={least}." in (root / "constraints.txt").read_text(encoding="utf-8")

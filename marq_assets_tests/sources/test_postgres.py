@@ -9,6 +9,7 @@ import pytest
 from marq_assets.databases import database_named
 from marq_assets.project.years import Years
 from marq_assets.sources.base import ERROR, ROW_HASH, Hashes, MissingTableError, Rows, SourceError, TransientError
+from marq_assets_tests.harness import Site
 from marq_assets_tests.sources.databases import Database, ids, whole
 
 UNFIT = {
@@ -183,3 +184,17 @@ def test_bytes_that_are_no_text_in_an_sql_ascii_database_set_only_their_row_asid
         found = whole(reader)
         assert ids(reader, keys=[(1,)]) == [1]
     assert (found["v"].to_list(), found[ERROR].is_null().to_list()) == (["Zoë", None, None], [True, False, True])
+
+
+@pytest.mark.slow
+def test_a_run_prints_the_warning_of_a_row_policy(postgres, tmp_path, marq):
+    url = postgres.new_database()
+    site = Site(tmp_path, source=url)
+    site.source("""create table t as select n as id, n::money as pay from generate_series(1, 10) as n;
+        create role limited login; grant select on t to limited;
+        alter table t enable row level security; create policy p on t using (id <= 4)""")
+    site.sources["SRC"]["url"] = url.replace("postgres@", "limited@")
+    site.stage("st.t", "select id, pay from t")
+    status, out, err = marq(site, "run")
+    assert (status, "A row policy on t applies" in " ".join((out + err).split())) == (0, True)
+    assert site.value("select sum(pay) from st.t") == 10

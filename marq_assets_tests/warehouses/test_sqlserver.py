@@ -190,6 +190,24 @@ def test_storage_follows_the_header_and_leaves_a_dbas_own(stand_in):
             catalogue.keep_storage(NUMBERS, "columnstore")
 
 
+@pytest.mark.promise
+def test_a_run_outlasts_a_deadlock_and_applies_a_change_of_storage_alone(loaded, stand_in_template, monkeypatch):
+    send, refusals = loaded.server.connection_class.send, ["Chosen as the deadlock victim. (1205) (SQLExecDirectW)"]
+
+    def deadlocked_once(*call):
+        if refusals:
+            raise stand_in_template[0].pyodbc.Error("40001", refusals.pop())
+        return send(*call)
+
+    monkeypatch.setattr(loaded.server.connection_class, "send", deadlocked_once)
+    loaded.source("update t set val = 2 where id = 1")
+    loaded.model("dm.m", "select id, val from st.t", key="id")
+    assert (loaded.run().counts("st.t"), refusals) == ((0, 1, 0), [])
+    loaded.model("dm.m", "select id, val from st.t", key="id", storage="columnstore")
+    assert loaded.run("dm.m").counts("dm.m") == (0, 0, 0)
+    assert loaded.server.sql("select compression from sys.storage") == [("COLUMNSTORE",)]
+
+
 def test_statistics_wait_for_the_commit_and_the_catalogue_is_read_without_locks(loaded):
     open_, level, watched = False, "", set()
     for batch in loaded.server.batches:
