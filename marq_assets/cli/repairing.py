@@ -36,7 +36,7 @@ def undo(
         undoing = Undo(engine, chosen, moment)
         taken = undoing.preview()
         print_table(
-            ("table", "loads taken back", "rows restored", "rows removed", "versions taken out"),
+            ("table", "later loads", "rows restored", "rows removed", "versions taken out"),
             ((str(t.table), *map(Count, (t.loads, t.restored, t.removed, t.versions))) for t in taken),
         )
         for back in taken:

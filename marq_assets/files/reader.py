@@ -20,7 +20,7 @@ from marq_assets.project.file_options import FileOptions
 from marq_assets.project.names import TableName
 from marq_assets.project.tables import StagedTable
 from marq_assets.project.types import Column, Kind, SqlType
-from marq_assets.sources.base import KEY_HASH, MATCHES, ROW_HASH, Hashes, Reader, Rows, SourceError
+from marq_assets.sources.base import KEY_HASH, KEY_UNREADABLE, MATCHES, ROW_HASH, Hashes, Reader, Rows, SourceError
 from marq_assets.sources.frames import polars_schema
 
 _RESULT = "sys_result"
@@ -64,6 +64,8 @@ class FileReader(Reader):
                     if self._plan.aggregates:  # a group without one of its lines would be wrong
                         rows = _without(rows.unique(key, keep="first"), withheld)
                         withheld = pl.concat([withheld, rows.select(key)])
+                    if self._table.header.keyless:  # cells out of place would pass for another row's values
+                        rows = rows.with_columns(pl.when(~pl.col(KEY_UNREADABLE)).then(rows[name]) for name in key)
                     yield self._completed(rows)
             for frame in self._result():
                 rows = conform_as_written(frame, self.columns, key, conventions)

@@ -8,7 +8,7 @@ from marq_assets.engine import Engine
 from marq_assets.engine.renaming import old_names
 from marq_assets.lifecycle.stored import stored_relations
 from marq_assets.project.errors import ProjectError, suggestion
-from marq_assets.project.names import TableName
+from marq_assets.project.names import AUDIT_COLUMNS, SOURCE, TableName
 from marq_assets.project.project import Project
 from marq_assets.state.freezes import frozen_tables
 from marq_assets.state.schema import CHECK_RESULTS, DELETED_KEYS, ERROR_ROWS, LOAD_LOG
@@ -58,7 +58,7 @@ def preview_drop(engine: Engine, names: Sequence[TableName]) -> list[Dropped]:
     return [
         Dropped(
             name,
-            {part: rows(part) for part in stored_relations(warehouse, name, states[name])},
+            {part: rows(part) for part in _own_relations(warehouse, name, states[name])},
             sorted({copy.freeze for copy in frozen if copy.model == name}),
         )
         for name in names
@@ -80,13 +80,26 @@ def drop_tables(engine: Engine, names: Sequence[TableName]) -> None:
             raise WarehouseError(f"Nothing was dropped. If a view reads the table, drop that too. {error}") from None
 
 
+def _own_relations(warehouse: Warehouse, name: TableName, state: TableState) -> list[TableName]:
+    """Someone may have dropped marq's table, and made one of their own under its name."""
+    parts = stored_relations(warehouse, name, state)
+    if name not in parts:
+        return parts
+    if state.kind.is_view:
+        is_own = warehouse.catalogue.kind_of(name) == "view"
+    else:
+        mark = SOURCE if state.kind.keeps_history else AUDIT_COLUMNS[0]
+        is_own = mark.name in {column.name.lower() for column in warehouse.catalogue.columns(name)}
+    return [part for part in parts if is_own or part != name]
+
+
 def _last_started(warehouse: Warehouse, name: TableName) -> datetime:
     own = f"table_name = {warehouse.sql.text(str(name))} and status = 'ok'"
     return warehouse.value(f"select max(started_at) from {LOAD_LOG} where {own}") or datetime.min
 
 
 def _drop(warehouse: Warehouse, name: TableName, state: TableState) -> None:
-    parts = stored_relations(warehouse, name, state)
+    parts = _own_relations(warehouse, name, state)
     if state.protection and state.kind.stores_rows and warehouse.access.has_logins and name in parts:
         warehouse.access.protect(name, None)
     for part in parts:

@@ -84,13 +84,12 @@ class Undo:
         )
         was_live = warehouse.match(open_then, [*Layout.stored(table, state).key, SOURCE]).found_in(open_then, "t")
         logged = f"{LOAD_LOG} where table_name = {warehouse.sql.text(str(name))} and status = 'ok'"
-        undone = warehouse.value(f"select max(load_time) from {logged} and method = '{_METHOD}'")
-        since = warehouse.sql.literal(max(self._moment, undone or self._moment))
+        logged += f" and method <> '{_METHOD}'"
         restored = warehouse.count(open_then)
         removed = warehouse.count(stage, f"stage_modified > {then} and stage_deleteflag = 0 and not {was_live}")
         return TakenBack(
             name,
-            warehouse.count(f"(select distinct load_time from {logged} and load_time > {since})"),
+            warehouse.count(f"(select distinct load_time from {logged} and load_time > {then})"),
             warehouse.count(relation(name.history), f"psa_valid_from > {then}"),
             restored,
             removed,

@@ -92,3 +92,10 @@ def test_a_second_reading_is_told_only_by_a_load_that_changes_a_live_row(drop):
     assert drop.night(two_ways).load(TABLE).warnings == ()
     (warning,) = drop.night(two_ways.replace(",30", ",31")).load(TABLE).warnings
     assert "line 5 was read as one row over 2 lines" in warning
+
+
+def test_rows_that_a_stray_quote_swallows_stay_live_in_a_keyless_table(drop):
+    drop.stage("hr.codes", "select code from people", None, keyless=True)
+    drop.run()
+    night = drop.night(FIRST.replace("0042", '"0042').replace(",7,", ',7",'))
+    assert (night.errors, night.counts("hr.codes"), night.counts(TABLE)) == ("", (0, 0, 0), (0, 0, 0))

@@ -176,6 +176,10 @@ def test_drop_removes_only_tables_without_a_file_and_all_of_them(site, marq):
     assert not [name for name in left if name.startswith(("emp", "fact", "total"))] and "dim_dept" in left
     for log in ("table_state", "load_log", "check_results", "deleted_keys"):
         assert {name for (name,) in site.rows(f"select table_name from etl.{log}")} <= {"st.dept", "dm.dim_dept"}
+    (site.root / "sql" / "dm" / "dim_dept.sql").unlink()
+    site.edit("drop table dm.dim_dept")
+    site.edit("create table dm.dim_dept (theirs int)")
+    assert marq(site, "drop", "dm.dim_dept", "--yes").status == 0 and site.rows("select theirs from dm.dim_dept") == []
 
 
 def filled(site, marq):
