@@ -137,3 +137,11 @@ def test_masks_renames_and_keyless_tables_are_no_findings(site, monkeypatch):
     renamed = JOB.format('mask = { grade = "hash" }\nrenamed = { dept = "deptid" }\n')
     site.write("sql/ps/ps_job.sql", renamed.replace("j.deptid", "j.deptid as dept"))
     assert found(site) == []
+
+
+def test_a_sources_error_does_not_show_a_masked_value(site):
+    masked = JOB.format('mask = { deptid = "last4" }\n').replace("grade as grade", "cast(deptid as int) as grade")
+    site.write("sql/ps/ps_job.sql", masked.replace('"last4" }', '"last4", grade = "last4" }'))
+    site.at_source("update ps_job set deptid = 'Quill'")
+    (finding,) = found(site, status=1)
+    assert "'***'" in finding and "Quill" not in finding

@@ -19,6 +19,8 @@ from marq_assets.project.tables import StagedTable
 from marq_assets.project.types import Column
 from marq_assets.sources.base import Hashes, MissingTableError, Rows, Source, SourceError
 from marq_assets.staging.layout import Layout
+from marq_assets.staging.masks import Masker
+from marq_assets.staging.redaction import Redaction
 from marq_assets.state.tables import TableState
 
 
@@ -77,10 +79,14 @@ class _TableExamination:
             cure = "It is optional, so runs skip it." if optional else self._cure_for_a_missing_table()
             found.append((warning if optional else problem)(self._subject, f"{error} {cure}"))
         except SourceError as error:
-            found += list(self._missing_columns()) or [problem(self._subject, str(error))]
+            found += list(self._missing_columns()) or [problem(self._subject, self._redacted(error))]
         except MarqError as error:
-            found.append(problem(self._subject, str(error)))
+            found.append(problem(self._subject, self._redacted(error)))
         return found or [ok(self._subject, "Readable, and its key is unique." if count_keys else "Readable.")]
+
+    def _redacted(self, said: object) -> str:
+        """The doctor reads a masked table's clear values, which a source's message may quote."""
+        return Redaction(self._table, Masker("")).message(str(said)) if self._table.header.mask else str(said)
 
     def _cure_for_a_missing_table(self) -> str:
         return f"If your site does not have it, put optional = true in the header of {self._table.file}."
@@ -98,11 +104,12 @@ class _TableExamination:
                     raise
                 refusal = error
             else:
-                yield from (warning(self._subject, text) for text in reader.warnings)
+                yield from (warning(self._subject, self._redacted(text)) for text in reader.warnings)
         if refusal:
             with self._source.read(table) as reader:
                 next(reader.rows(Rows(), Hashes.NONE), None)
-            yield warning(self._subject, f"The source refuses checksums, so each run reads every row. {refusal}")
+            cause = self._redacted(refusal)
+            yield warning(self._subject, f"The source refuses checksums, so each run reads every row. {cause}")
         elif table.header.compare == "checksum" and reader.hashes is Hashes.KEYS:
             yield warning(
                 self._subject,
