@@ -9,7 +9,6 @@ from marq_assets_tests.onboarding.packages import (
     PASSWORD,
     SQL_SERVER,
     Designer,
-    Part,
     derived,
     destination,
     query,
@@ -165,14 +164,8 @@ def test_sql_server_spellings(site):
 
 def test_columns_take_the_destinations_names_and_the_rest_is_listed(site, designer):
     site.at_source(JOB)
-    copy = {"Copy": {"SourceInputColumnLineageID": "DEPTID" if designer.old else "#{DEPTID}"}}
-    flow = designer.flow(
-        query(SELECT, COLUMNS),
-        Part("Convert", "Microsoft.DataConvert", takes={}, gives=copy),
-        Part("Find name", "Microsoft.Lookup", {"SqlCommand": "select 1"}, takes={}, gives={"NAME": {}}),
-        derived("Age", "AGE"),
-        destination(takes={"PERSON": "EMPLID", "EFFDT": "EFFDT", "DEPT": "Copy", "NAME": "NAME", "AGE": "AGE"}),
-    )
+    takes = {"PERSON": "EMPLID", "EFFDT": "EFFDT", "DEPT": "DEPTID", "LOADED": "LOADED"}
+    flow = designer.flow(query(SELECT, COLUMNS), derived("Stamp", "LOADED"), destination(takes=takes))
     off = designer.flow(query(SELECT), destination("ps.off"), Disabled="-1" if designer.old else "True")
     other_sql = designer.sql_task("Tidy", f"truncate table a; alter login x with password = '{PASSWORD}'")
     package = designer.package(flow, designer.task("Notify", "ScriptTask"), off, other_sql)
@@ -180,14 +173,11 @@ def test_columns_take_the_destinations_names_and_the_rest_is_listed(site, design
     assert body(site) == "select j.emplid as person, j.effdt, j.deptid as dept from ps_job as j"
     assert site.table("ps.ps_job").key == ("person", "effdt")
     assert report["not_carried_over"] == [
-        'data convert "Convert"',
-        'lookup "Find name"',
-        'derived column "Age" (AGE)',
         'script task "Notify"',
         'pipeline "Load Data", which is disabled',
-        'execute sql task "Tidy"',
+        'execute sql task "Tidy": its statement may hold a password.',
     ]
-    assert "computes them: NAME, AGE" in site.read(FILE)
+    assert "Left out loaded: it is filled from the clock" in site.read(FILE)
     assert "from the source: lastupddttm" in site.read(FILE)
 
 
@@ -222,12 +212,10 @@ def test_what_cannot_be_a_table_is_listed_with_its_cause(site, reads, cause):
     assert not (site.root / "sql").exists()
 
 
-def test_without_a_source_or_a_script_the_key_is_left_for_the_user(site):
+def test_without_a_source_or_a_script_the_table_is_keyless(site):
     printed = imported(site, new.package(new.flow(query(SELECT), destination())))
     assert "PS cannot be reached" in printed
-    assert f"fill in `key` in:\n  {FILE}" in printed
-    site.write(FILE, site.read(FILE).replace("key = []", 'key = ["emplid"]'))
-    assert site.table("ps.ps_job").key == ("emplid",)
+    assert site.table("ps.ps_job").header.keyless
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -298,11 +286,6 @@ def test_a_file_is_never_overwritten(site):
     )
     assert "also stages effdt, deptid" in imported(site, new.package(new.flow(query(SELECT), destination())))
     assert list(site.root.glob("sql/*/*")) == [own]
-
-
-def test_a_second_flow_into_one_table_is_listed(site):
-    flows = (new.flow(query(sql), destination()) for sql in (SELECT, "select emplid from ps_job_archive"))
-    assert "it also fills ps.ps_job" in imported(site, new.package(*flows))
 
 
 def test_a_packages_words_stay_text(site):

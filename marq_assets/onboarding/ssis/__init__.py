@@ -1,1 +1,1 @@
-"""Reads SSIS packages, in the 2008 and the later format, and writes staged tables' files from them."""
+"""Reads SSIS packages, in the 2008 and the later format, and writes table files from them."""

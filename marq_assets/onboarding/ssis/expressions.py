@@ -1,16 +1,17 @@
 """The text that SSIS expressions build, as far as it is known before a package runs."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 
+from lark import Tree
+
 from marq_assets.onboarding.ssis.files import UnreadableError
+from marq_assets.onboarding.ssis.grammar import Node, parse, unquoted, variable_name
 
 UNKNOWN = "marq_run_time_value"  # stands for what only a run can tell; it reads as a name, and inside quotes
 _MAX_LENGTH = 1_000_000
-_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"|@\[[^\]]*\]|@?\w+|\S', re.DOTALL)
 _QUERY = re.compile(r"\s*(select|with)\b", re.IGNORECASE)
-_ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
 
 
 @dataclass(frozen=True)
@@ -18,9 +19,13 @@ class Variable:
     value: str  # as last saved
     expression: str = ""
     set_at_run_time: bool = False
+    type_code: str = ""  # as Windows numbers the types of a variant
+    guid: str = ""
 
 
 class Variables:
+    """The variables and parameters that a task can see."""
+
     def __init__(self, by_name: Mapping[str, Variable]) -> None:
         self._by_name = by_name
 
@@ -31,6 +36,9 @@ class Variables:
         """By its full name, or else the innermost one so called in any namespace and letter case."""
         namesakes = (full for full in reversed([*self._by_name]) if full.lower().endswith(f"::{name.lower()}"))
         return self._by_name.get(name) or self._by_name.get(next(namesakes, ""))
+
+    def name_of(self, guid: str) -> str:
+        return next((name for name, found in self._by_name.items() if found.guid.lower() == guid.lower()), guid)
 
 
 class Evaluation:
@@ -57,23 +65,30 @@ class Evaluation:
         return self._values[name]
 
     def expression(self, text: str, place: str) -> str:
-        return self._text(_TOKEN.findall(text), place)
+        try:
+            tree = parse(text)
+        except UnreadableError:
+            return UNKNOWN
+        return self._text(tree, place)
 
-    def _text(self, tokens: Sequence[str], place: str) -> str:
-        _, *choices = _split(tokens, "?", once=True)
-        if choices:
-            return self._choice(choices[0], place)
-        text = ""
-        for term in _split(tokens, "+"):
-            text += self._term(term, place)
-            if len(text) > _MAX_LENGTH:
-                raise UnreadableError(f"{place} builds a text longer than the limit of {_MAX_LENGTH:,} characters.")
-        return text
+    def _text(self, node: Node, place: str) -> str:
+        match node.data, node.children:
+            case "text", [literal]:
+                return unquoted(str(literal))
+            case "variable", [name]:
+                return self.variable(variable_name(str(name)))
+            case "choice", [_, Tree() as first, Tree() as second]:
+                return self._choice(first, second, place)
+            case "binary", [Tree() as left, "+", Tree() as right]:
+                if len(text := self._text(left, place) + self._text(right, place)) > _MAX_LENGTH:
+                    raise UnreadableError(f"{place} builds a text longer than the limit of {_MAX_LENGTH:,} characters.")
+                return text
+        return UNKNOWN
 
-    def _choice(self, tokens: Sequence[str], place: str) -> str:
+    def _choice(self, first: Node, second: Node, place: str) -> str:
         """`full ? a : b` chooses between a full and a nightly load. marq wants every row, and narrows by itself."""
         noted = len(self.notes)
-        branches = [self._text(branch, place) for branch in _split(tokens, ":", once=True)]
+        branches = [self._text(branch, place) for branch in (first, second)]
         if all(map(_QUERY.match, branches)):
             self.notes.append(f"{place} chooses between queries. The shortest was taken.")
             return min(branches, key=len)
@@ -81,30 +96,3 @@ class Evaluation:
             self.notes[noted:] = [f"Left out the filter that {place} chooses at run time: marq finds changes itself."]
             return " "
         return UNKNOWN
-
-    def _term(self, tokens: Sequence[str], place: str) -> str:
-        match tokens:
-            case [text] if text.startswith('"'):
-                return re.sub(r"\\(x[0-9a-fA-F]{4}|.)", _unescaped, text[1:-1])
-            case [name] if name.startswith("@"):
-                return self.variable(name[1:].strip("[]"))
-            case ["(", first, *rest, ")"] if not first.upper().startswith("DT_"):
-                return self._text([first, *rest], place)
-        return UNKNOWN
-
-
-def _unescaped(escape: re.Match[str]) -> str:
-    return chr(int(escape[1][1:], 16)) if len(escape[1]) > 1 else _ESCAPES.get(escape[1], escape[1])
-
-
-def _split(tokens: Sequence[str], separator: str, once: bool = False) -> list[list[str]]:
-    """At the separators that stand outside parentheses."""
-    parts: list[list[str]] = [[]]
-    depth = 0
-    for token in tokens:
-        depth += (token == "(") - (token == ")")
-        if token == separator and not depth and not (once and len(parts) > 1):
-            parts.append([])
-        else:
-            parts[-1].append(token)
-    return parts

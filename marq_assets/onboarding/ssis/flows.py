@@ -1,15 +1,18 @@
-"""A data flow: which source fills which table, and with which columns.
+"""A data flow as a graph of components.
 
-Class ids change with every release of SSIS, and names with its language, so a component is known by its properties.
+Class ids change with every release of SSIS, and some releases give only a GUID. A component is known by its class
+where that can be read, and otherwise by its properties.
 """
 
-import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from enum import Enum, auto
+from functools import cached_property
 from xml.etree.ElementTree import Element
 
+from marq_assets.onboarding.ssis.connections import Connection, Place
+from marq_assets.onboarding.ssis.elements import in_words, is_true
 from marq_assets.onboarding.ssis.expressions import Evaluation
-from marq_assets.onboarding.ssis.package import Task, in_words
+from marq_assets.onboarding.ssis.package import Task
 
 # OLE DB; ODBC and Oracle; ADO.NET; the SQL Server destination.
 _TABLE_PROPERTIES = ("OpenRowset", "TableName", "TableOrViewName", "BulkInsertTableName")
@@ -18,135 +21,194 @@ _TABLE_IN_VARIABLE, _QUERY_IN_VARIABLE = ("1", "4"), "3"  # OLE DB's AccessMode;
 _EXCEL_SOURCE_2008 = "{A4B1E1C8-17F3-46C8-AAD0-34F0C6FE42DE}"
 
 
-def _properties(element: Element) -> dict[str, str]:
+class Role(Enum):
+    """What a component does."""
+
+    DATABASE_SOURCE = auto()
+    FILE_SOURCE = auto()
+    EXCEL_SOURCE = auto()
+    TABLE_DESTINATION = auto()
+    FILE_DESTINATION = auto()
+    DERIVED_COLUMN = auto()
+    DATA_CONVERT = auto()
+    COPY_MAP = auto()
+    CHARACTER_MAP = auto()
+    LINEAGE = auto()  # the Audit transformation
+    LOOKUP = auto()
+    CONDITIONAL_SPLIT = auto()
+    UNION_ALL = auto()
+    MERGE = auto()
+    MERGE_JOIN = auto()
+    SORT = auto()
+    AGGREGATE = auto()
+    MULTICAST = auto()
+    ROW_COUNT = auto()
+    SCD = auto()
+    OLEDB_COMMAND = auto()
+    OTHER = auto()
+
+
+# A property, of the component or of a part of it, that only this role has.
+_TELLING_PROPERTIES = {
+    "CurrentRowWhere": Role.SCD,
+    "NoMatchBehavior": Role.LOOKUP,
+    "NumKeyColumns": Role.MERGE_JOIN,
+    "EliminateDuplicates": Role.SORT,
+    "AggregationType": Role.AGGREGATE,
+    "EvaluationOrder": Role.CONDITIONAL_SPLIT,
+    "FriendlyExpression": Role.DERIVED_COLUMN,
+    "MapFlags": Role.CHARACTER_MAP,
+    "SourceInputColumnLineageID": Role.DATA_CONVERT,
+    "copyColumnId": Role.COPY_MAP,
+    "OutputColumnLineageID": Role.UNION_ALL,
+    "LineageItemSelected": Role.LINEAGE,
+}
+
+
+def properties(element: Element) -> dict[str, str]:
     return {found.get("name", ""): found.text or "" for found in element.findall("properties/property")}
 
 
-def _id(element: Element) -> str:
+def id_of(element: Element) -> str:
     return element.get("refId") or element.get("id", "")
 
 
-def _external_name(column: Element, port: Element) -> str:
-    """The column's name in the database, which an input or output may have changed."""
+def lineage(column: Element) -> str:
+    return column.get("lineageId") or id_of(column) or column.get("name", "")
+
+
+def label(element: Element) -> str:
+    return element.get("name") or element.get("cachedName", "")
+
+
+def columns(port: Element) -> list[Element]:
+    return [*port.iter("inputColumn"), *port.iter("outputColumn")]
+
+
+def external(column: Element, port: Element) -> Element:
+    """The column as the database or file has it. An input or output may have another name and type."""
     wanted = column.get("externalMetadataColumnId")
-    external = next((found for found in port.iter("externalMetadataColumn") if _id(found) == wanted), column)
-    return external.get("name") or external.get("cachedName", "")
+    return next((found for found in port.iter("externalMetadataColumn") if id_of(found) == wanted), column)
+
+
+def is_error(port: Element) -> bool:
+    return is_true(port.get("isErrorOut"))
 
 
 class Component:
-    def __init__(self, element: Element, task: Task) -> None:
-        self.element = element
-        self.task = task
+    """A source, a transformation or a destination."""
+
+    def __init__(self, element: Element, flow: "Flow") -> None:
+        self.element, self.flow, self.task = element, flow, flow.task
         self.name = element.get("name", "unnamed")
-        self.properties = _properties(element)
+        self.properties = properties(element)
         self.class_name = self.properties.get("UserComponentTypeName") or element.get("componentClassID", "")
         self.inputs = element.findall("inputs/input")
-        self.outputs = [port for port in element.findall("outputs/output") if port.get("isErrorOut") != "true"]
+        self.ports = element.findall("outputs/output")
+        self.outputs = [port for port in self.ports if not is_error(port)]
+
+    @cached_property
+    def connection(self) -> Connection:
+        found = self.element.findall("connections/connection")[:1]
+        names = ("connectionManagerID", "connectionManagerRefId")
+        return self.task.package.connection(*(element.get(name, "") for element in found for name in names))
+
+    @cached_property
+    def role(self) -> Role:
+        spelled = f"{self.class_name} {self.connection.kind}".lower().replace(" ", "")
+        is_excel = "excel" in spelled or self.class_name == _EXCEL_SOURCE_2008  # it has OLE DB's settings
+        is_excel |= "excel" in self.connection.part("extended properties").lower()
+        names_table = any(name in self.properties for name in (*_TABLE_PROPERTIES, "OpenRowsetVariable"))
+        if self.is_destination:
+            if "flatfile" in spelled or is_excel:
+                return Role.FILE_DESTINATION
+            return Role.TABLE_DESTINATION if names_table else Role.OTHER
+        if self.inputs:
+            return self._transformation()
+        if is_excel or "flatfile" in spelled:
+            return Role.EXCEL_SOURCE if is_excel else Role.FILE_SOURCE
+        has_query = any(name in self.properties for name in _QUERY_PROPERTIES)
+        return Role.DATABASE_SOURCE if names_table or has_query else Role.OTHER
 
     @property
-    def is_table_destination(self) -> bool:
-        takes_rows = bool(self.inputs) or "dest" in self.class_name.lower()
-        return takes_rows and not self.outputs and self._has(*_TABLE_PROPERTIES, "OpenRowsetVariable")
+    def is_destination(self) -> bool:
+        return not self.outputs and (bool(self.inputs) or "dest" in self.class_name.lower())
+
+    @cached_property
+    def place(self) -> Place:
+        """A destination's table. Raises UnreadableError."""
+        return self.connection.place_named(self.table(Evaluation(self.task.variables)))
 
     @property
-    def is_database_source(self) -> bool:
-        reads = self._has(*_TABLE_PROPERTIES, *_QUERY_PROPERTIES, "OpenRowsetVariable")
-        return reads and not self.inputs and not self.is_table_destination
+    def above(self) -> list["Component"]:
+        found = [self]
+        for reached in found:
+            found += [part for part, _ in self.flow.feeding(reached) if part not in found]
+        return found[1:]
 
     @property
-    def connection(self) -> str:
-        found = self.element.find("connections/connection")
-        return "" if found is None else found.get("connectionManagerRefId") or found.get("connectionManagerID", "")
-
-    @property
-    def computed_columns(self) -> list[str]:
-        """The columns that a Derived Column adds or replaces."""
-        columns = (*self.element.iter("inputColumn"), *self.element.iter("outputColumn"))
-        return [c.get("name") or c.get("cachedName", "") for c in columns if "Expression" in _properties(c)]
+    def below(self) -> list["Component"]:
+        return [part for part in self.flow.components if self in part.above]
 
     def described(self) -> str:
         # Without a readable class, contactInfo starts with the kind of component.
         kind = in_words(self.class_name) or self.element.get("contactInfo", "").partition(";")[0].lower()
-        columns = self.computed_columns
-        return f'{kind or "component"} "{self.name}"' + (f" ({', '.join(columns)})" if columns else "")
+        return f'{kind or "component"} "{self.name}"'
 
     def table(self, evaluation: Evaluation) -> str:
-        if self.properties.get("AccessMode") in _TABLE_IN_VARIABLE and self._has("OpenRowsetVariable"):
+        if self.properties.get("AccessMode") in _TABLE_IN_VARIABLE and "OpenRowsetVariable" in self.properties:
             return evaluation.variable(self.properties["OpenRowsetVariable"])
-        return next(filter(None, (self._value(name, evaluation) for name in _TABLE_PROPERTIES)), "")
+        return next(filter(None, (self.value(name, evaluation) for name in _TABLE_PROPERTIES)), "")
 
     def query(self, evaluation: Evaluation) -> str:
         """A source's SELECT. Properties that its access mode does not use keep stale values, so the mode decides."""
         mode = self.properties.get("AccessMode")
         if variable := self.properties.get("SqlCommandVariable") if mode in (_QUERY_IN_VARIABLE, None) else None:
             return evaluation.variable(variable)
-        by_table = mode == "0" or (mode in _TABLE_IN_VARIABLE and self._has("OpenRowset", "OpenRowsetVariable"))
-        written = "" if by_table else self._value("SqlCommand", evaluation)
+        is_ole_db = not self.properties.keys().isdisjoint(("OpenRowset", "OpenRowsetVariable"))
+        by_table = mode == "0" or (mode in _TABLE_IN_VARIABLE and is_ole_db)
+        written = "" if by_table else self.value("SqlCommand", evaluation)
         return written if written or not (by_table or mode is None) else f"select * from {self.table(evaluation)}"
 
-    def _has(self, *names: str) -> bool:
-        is_excel = "excel" in self.class_name.lower() or self.class_name == _EXCEL_SOURCE_2008  # with OLE DB's settings
-        return not is_excel and any(name in self.properties for name in names)
-
-    def _value(self, name: str, evaluation: Evaluation) -> str:
+    def value(self, name: str, evaluation: Evaluation) -> str:
+        """A property, or what an expression puts in its place."""
         place = f"[{self.name}].[{name}]"
         expression = self.task.expressions.get(place)
         return evaluation.expression(expression, place) if expression else self.properties.get(name, "")
 
-
-@dataclass(frozen=True)
-class Route:
-    destination: Component
-    sources: list[Component]  # every component that starts a path to it
-    between: list[Component]
-
-    @property
-    def source_columns(self) -> dict[str, str]:
-        """The names that the source's query gives, by lineage id."""
-        return {
-            column.get("lineageId") or _id(column) or column.get("name", ""): _external_name(column, port)
-            for port in self.sources[0].outputs
-            for column in port.iter("outputColumn")
-        }
-
-    def mapping(self) -> dict[str, str | None]:
-        """For each column that the destination fills, the source's column; None where the flow computes it."""
-        from_source = self.source_columns
-        by_name = {name.lower(): name for name in from_source.values()}
-        made = {c.get("lineageId"): c for part in self.between for c in part.element.iter("outputColumn")}
-        mapping = {}
-        for port in self.destination.inputs:
-            for column in port.iter("inputColumn"):
-                lineage = column.get("lineageId", "")
-                for _ in self.between:  # through each Data Conversion and Sort, which name the column they copy
-                    properties = _properties(made[lineage]) if lineage in made else {}
-                    if copied := properties.get("SourceInputColumnLineageID") or properties.get("SortColumnId"):
-                        lineage = re.sub(r"^#\{(.*)\}$", r"\1", copied)
-                name = _external_name(column, port)
-                namesake = None if lineage in made else by_name.get(name.lower())
-                mapping[name] = from_source.get(lineage, namesake)
-        return mapping
+    def _transformation(self) -> Role:
+        if words := in_words(self.class_name):
+            return Role.__members__.get(words.upper().replace(" ", "_"), Role.OTHER)
+        held = {found.get("name") for found in self.element.iter("property")}
+        if role := next((role for name, role in _TELLING_PROPERTIES.items() if name in held), None):
+            return role
+        if "SqlCommand" in held:
+            return Role.OLEDB_COMMAND
+        if held == {"VariableName"}:
+            return Role.ROW_COUNT
+        only_passes_on = not held and all(port.get("synchronousInputId", "0") != "0" for port in self.ports)
+        return Role.MULTICAST if only_passes_on and not columns(self.element) else Role.OTHER
 
 
 class Flow:
+    """A Data Flow task's components, and the paths between them."""
+
     def __init__(self, task: Task, pipeline: Element) -> None:
-        self.components = [Component(element, task) for element in pipeline.iter("component")]
-        self._paths = [(path.get("startId"), path.get("endId")) for path in pipeline.iter("path")]
+        self.task = task
+        self.components = [Component(element, self) for element in pipeline.iter("component")]
+        starts = {id_of(port): (part, port) for part in self.components for port in part.ports}
+        paths = [(path.get("startId", ""), path.get("endId", "")) for path in pipeline.iter("path")]
+        self._feeds = {end: starts[start] for start, end in paths if start in starts}
+        sources = [part for part in self.components if not part.inputs and part.outputs]
+        if not paths and len(sources) == 1 and len(self.components) == 2:
+            self._feeds = {id_of(port): (sources[0], sources[0].outputs[0]) for port in pipeline.iter("input")}
 
-    def routes(self) -> Iterator[Route]:
-        """One for each table that is filled with good rows, which leaves out those that take an error output."""
-        for destination in (part for part in self.components if part.is_table_destination):
-            above = self._above(destination)
-            sources = [part for part in above if not part.inputs]
-            if set(map(_id, destination.inputs)).isdisjoint(end for _, end in self._paths):
-                above = sources = [part for part in self.components if part.is_database_source]
-            if sources:
-                yield Route(destination, sources, [part for part in above if part not in sources])
+    def feed(self, port: Element) -> tuple[Component, Element] | None:
+        """The output that is attached to an input."""
+        return self._feeds.get(id_of(port))
 
-    def _above(self, component: Component) -> list[Component]:
-        found = [component]
-        for reached in found:
-            ends = set(map(_id, reached.inputs))
-            starts = {start for start, end in self._paths if end in ends}
-            found += [part for part in self.components if part not in found and starts & set(map(_id, part.outputs))]
-        return found[1:]
+    def feeding(self, component: Component) -> Iterator[tuple[Component, Element]]:
+        return filter(None, map(self.feed, component.inputs))
+
+    def is_attached(self, output: Element) -> bool:
+        return any(port is output for _, port in self._feeds.values())

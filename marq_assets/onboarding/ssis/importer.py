@@ -1,192 +1,195 @@
-"""`marq import-ssis`."""
+"""`marq import-ssis`: reads every package, writes the tables' files, and keeps the checklist."""
 
 import json
-import re
+import logging
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from sqlglot import exp
-from sqlglot.errors import SqlglotError
-
-from marq_assets.onboarding.draft import Draft, Outcome, existing_file, identifier, table_name
-from marq_assets.onboarding.keys import Candidate
-from marq_assets.onboarding.ssis.expressions import UNKNOWN, Evaluation
+from marq_assets.onboarding.ssis.copies import audit_columns
 from marq_assets.onboarding.ssis.files import File, UnreadableError, find_inputs, packages_in
-from marq_assets.onboarding.ssis.flows import Component, Flow, Route
-from marq_assets.onboarding.ssis.merges import merge_keys
+from marq_assets.onboarding.ssis.flows import Component, Flow, Role
 from marq_assets.onboarding.ssis.origin import PackageSource
 from marq_assets.onboarding.ssis.package import Package, Task
-from marq_assets.onboarding.ssis.query import PackageQuery
-from marq_assets.project.errors import MarqError, ProjectError
-from marq_assets.project.names import AUDIT_COLUMNS, LANDING_SUFFIX, STAGE_COLUMNS, TableName
+from marq_assets.onboarding.ssis.scripts import Scripts
+from marq_assets.onboarding.ssis.sql_tasks import SqlTasks
+from marq_assets.onboarding.ssis.surroundings import loops_replaced
+from marq_assets.onboarding.ssis.table_text import ImportedFile, TableText, existing_table
+from marq_assets.onboarding.ssis.tables import ImportedTables
+from marq_assets.onboarding.ssis.upkeep import Upkeep
+from marq_assets.project.errors import ProjectError
 from marq_assets.project.project import Project
-from marq_assets.project.table_file import TableFile
-
-_STAGE_AUDIT = {column.name for column in STAGE_COLUMNS}
-_AUDIT = _STAGE_AUDIT | {column.name for column in AUDIT_COLUMNS}
-_DEFAULT_SCHEMA = "dbo"
-# Execute SQL tasks whose one statement is a step of any load.
-_STEP_OF_A_LOAD = re.compile(
-    r"(truncate\s+table\s+\S+|alter\s+index\s+\S+\s+on\s+\S+\s+(disable|rebuild)"
-    rf"|exec(ute)?\s+\S*{LANDING_SUFFIX}\]?\.\S+[\s?,@\w=]*|update\s+\S+\s+set\s+\[?sys_hash_id\]?\s*=[^;]*)[\s;]*",
-    re.IGNORECASE,
-)
+from marq_assets.project.tables import Table
 
 
 @dataclass
 class PackageReport:
+    """One package's part of the checklist."""
+
     package: str
-    tables: list[Outcome] = field(default_factory=list)
+    tables: list[ImportedFile] = field(default_factory=list)
     replaced: list[str] = field(default_factory=list)  # steps that marq's own load does
     not_carried_over: list[str] = field(default_factory=list)
     error: str | None = None  # why none of it could be read
+    loads: int = 0  # its destinations
+    whole_loads: int = 0  # those that came over with nothing left to do
 
 
 class Importer:
-    def __init__(self, project: Project, system: str) -> None:
-        self._project = project
-        self.origin = PackageSource(project, system)
-        self._merges: dict[TableName, Candidate] = {}
-        self._imported_from: dict[TableName, str] = {}
+    """Reads all packages before it writes, since one's flow may read or fill another's table."""
 
-    def run(self, paths: Sequence[Path]) -> Iterator[PackageReport]:
+    def __init__(self, project: Project, system: str, files: str | None = None) -> None:
+        self._project, self._files = project, files
+        self._origin = PackageSource(project, system)
+        self._scripts = Scripts()
+        self._reports: list[PackageReport] = []
+        self._packages: dict[Package, PackageReport] = {}
+        self._flows: dict[Task, Flow] = {}
+        self._saved: dict[TableText, ImportedFile] = {}
+        self.warnings: list[str] = []
+
+    def run(self, paths: Sequence[Path]) -> list[PackageReport]:
+        with _without_parser_noise():
+            self._read(paths)
+            self._tables = ImportedTables(
+                self._project, self._origin, self._files, self._scripts, [*self._flows.values()]
+            )
+            self._tables.write_all()
+            self._sql_tasks = SqlTasks(self._project, self._tables, list(self._packages))
+            for package, report in self._packages.items():
+                for task in package.tasks:
+                    self._task(task, report)
+                report.replaced = list(dict.fromkeys(report.replaced))
+                report.not_carried_over = list(dict.fromkeys(report.not_carried_over))
+        self.warnings = list(filter(None, (self._origin.warning, self._tables.files.warning)))
+        return self._reports
+
+    def _read(self, paths: Sequence[Path]) -> None:
         inputs = find_inputs(paths)
         for script in inputs.scripts:
             try:
                 content = script.read()  # Management Studio saves scripts as UTF-16 unless told otherwise
-                self._learn_keys(content.decode(json.detect_encoding(content), "replace"), Path(script.name).name)
+                self._scripts.learn(content.decode(json.detect_encoding(content), "replace"), Path(script.name).name)
             except UnreadableError as error:
-                yield PackageReport(script.name, error=str(error))
+                self._reports.append(PackageReport(script.name, error=str(error)))
         for path in inputs.packages:
             try:
-                yield from map(self._package, packages_in(path))
+                self._reports += map(self._read_package, packages_in(path))
             except UnreadableError as error:
-                yield PackageReport(str(path), error=str(error))
+                self._reports.append(PackageReport(str(path), error=str(error)))
 
-    def _learn_keys(self, script: str, place: str) -> None:
-        for target, key in merge_keys(script):
-            self._merges.setdefault(_staged_name(target), Candidate(key, f"the MERGE in {place}"))
-
-    def _package(self, file: File) -> PackageReport:
-        report = PackageReport(file.name)
+    def _read_package(self, file: File) -> PackageReport:
         try:
             package = Package(file)
-            tasks = list(package.tasks())
-            for task in tasks:
-                self._learn_keys("" if task.disabled else task.statement, f'the task "{task.name}"')
-            for task in tasks:
-                self._task(package, task, report)
+            enabled = [task for task in package.tasks if not task.disabled]
+            for task in enabled:
+                self._scripts.learn(task.statement, f'the task "{task.name}"')
         except UnreadableError as error:
-            report.error = str(error)
+            return PackageReport(file.name, error=str(error))
         except RecursionError:
-            report.error = "it is nested too deeply to be read."
-        return report
+            return PackageReport(file.name, error="it is nested too deeply to be read.")
+        self._flows |= {task: Flow(task, task.pipeline) for task in enabled if task.pipeline is not None}
+        return self._packages.setdefault(package, PackageReport(file.name))
 
-    def _task(self, package: Package, task: Task, report: PackageReport) -> None:
-        described = f'{task.kind} "{task.name}"'
+    def _task(self, task: Task, report: PackageReport) -> None:
         if task.disabled:
-            report.not_carried_over.append(f"{described}, which is disabled")
-        elif task.pipeline is not None:
-            self._flow(package, Flow(task, task.pipeline), report)
-        elif _STEP_OF_A_LOAD.fullmatch(task.statement.strip()):
-            report.replaced.append(described)
+            report.not_carried_over.append(f"{task.described()}, which is disabled")
+        elif task in self._flows:
+            self._flow(self._flows[task], report)
+        elif self._is_needless(task):
+            report.replaced.append(task.described())
+        elif task.sql_data is None:
+            report.not_carried_over.append(task.described())
         else:
-            report.not_carried_over.append(described)
-
-    def _flow(self, package: Package, flow: Flow, report: PackageReport) -> None:
-        accounted_for: list[Component] = []
-        for route in flow.routes():
-            accounted_for += [route.destination, *route.sources]
             try:
-                report.tables.append(self._route(package, route, Path(report.package).name))
-            except (UnreadableError, ProjectError) as error:
-                sources = " and ".join(source.described() for source in route.sources)
-                report.not_carried_over.append(f'{sources} into "{route.destination.name}": {error}')
-        for part in flow.components:
-            if part not in accounted_for:
-                (report.replaced if _only_audits(part) else report.not_carried_over).append(part.described())
+                self._save(self._sql_tasks.procedure(task), report)
+            except UnreadableError as error:
+                report.not_carried_over.append(f"{task.described()}: {error}")
 
-    def _route(self, package: Package, route: Route, package_name: str) -> Outcome:
-        source, *others = route.sources
-        if others:
-            raise UnreadableError("it combines several sources. Stage each, and combine them in a model.")
-        if not source.is_database_source:
-            raise UnreadableError("it reads no database. For a file, use `marq add` on a source with `path`.")
-        evaluation = Evaluation(source.task.variables)
-        name = _destination(route.destination.table(evaluation))
-        if name in self._imported_from:
-            raise UnreadableError(f"it also fills {name}, which was imported from {self._imported_from[name]}.")
-        dialect = package.dialect_of(source.connection)
-        query = PackageQuery(source.query(evaluation), self.origin.dialects(dialect))
-        query.tidy_names(self.origin.schema)
-        saved = [identifier(column, query.dialect) for column in route.source_columns.values()]
-        query.name_columns(saved or self.origin.star_columns(query))
-        notes = [*_take_mapped_columns(query, route), *evaluation.notes, *query.notes]
-        query.refuse_run_time_values()
-        notes += [f"Not carried over: {part.described()}." for part in route.between if not _only_audits(part)]
-        draft = Draft(name, self.origin.system, f"Imported from {package_name}.", query.tree, notes=notes)
-        self.origin.choose_dialect(draft, query, dialect)
-        draft.changed_at = _column_in_variable("cdcField", evaluation, query, draft, query.stamps)
-        draft.year = _column_in_variable("yearField", evaluation, query, draft)
-        if path := existing_file(self._project.root, name):
-            return self._kept(draft, path)
-        table = draft.table(self._project.settings)
-        self.origin.find_key(draft, table, query, self._merges.get(name))
-        self._imported_from[name] = package_name
-        return draft.save(self._project.root)
+    def _is_needless(self, task: Task) -> bool:
+        if task.sql_data is not None:
+            return self._sql_tasks.is_needless(task)
+        runs_an_import = any(package.name.lower() == task.child_package for package in self._packages)
+        inside = (flow for own, flow in self._flows.items() if task in own.loops)
+        return (runs_an_import and not (task.condition or task.loops)) or any(task in loops_replaced(f) for f in inside)
 
-    def _kept(self, draft: Draft, path: Path) -> Outcome:
-        notes = []
-        with suppress(MarqError):
-            present = TableFile(path, self._project.settings).table(frozenset()).selected
-            if lacking := [name for name in draft.columns if name not in present]:
-                notes.append(f"The package also stages {', '.join(lacking)}. Add to the file those that you need.")
-        return Outcome(draft.name, draft.file, written=False, notes=notes)
+    def _flow(self, flow: Flow, report: PackageReport) -> None:
+        tables, carried, needless = self._tables, set[Component](), set[Component]()
+        for part in (part for part in flow.components if part.is_destination):
+            if part in tables.needless:
+                report.replaced.append(f"{part.described()}: {tables.needless[part]}")
+                needless |= set(part.above)
+            else:
+                self._destination(part, report)
+                carried |= set(part.above)
+            if tables.target_of(part):
+                commands = Upkeep(part, tables.reads_own_table).commands
+                needless |= {own for command in commands for own in (command, *command.above)} - carried
+                needless |= set(commands)
+        for part in (part for part in flow.components if not part.is_destination):
+            is_own_lookup = part.role is Role.LOOKUP and tables.reads_own_table(part)
+            is_command = part.role is Role.OLEDB_COMMAND
+            if (
+                is_own_lookup
+                or audit_columns(part) is not None
+                or (part in needless and (is_command or part not in carried))
+            ):
+                report.replaced.append(part.described())
+            elif is_command or part not in carried:
+                report.not_carried_over.append(part.described() + ", which leads to no table" * (not is_command))
+
+    def _destination(self, destination: Component, report: PackageReport) -> None:
+        tables = self._tables
+        report.loads += 1
+        if not (target := tables.target_of(destination)):
+            unnamed = destination.role is Role.TABLE_DESTINATION and destination.above
+            cause = ": its table is not named, or only while the package runs." if unnamed else ""
+            report.not_carried_over.append(destination.described() + cause)
+        elif target in tables.faults:
+            sources = " and ".join(part.described() for part in destination.above if not part.inputs)
+            report.not_carried_over.append(f'{sources} into "{destination.name}": {tables.faults[target]}')
+        else:
+            stages = [tables.stages[part] for part in reversed(destination.above) if part in tables.stages]
+            texts = [*stages, tables.texts[target]]
+            for text in texts:
+                self._save(text, report)
+            report.whole_loads += not any(text.gaps or text.to_do for text in texts)
+
+    def _save(self, text: TableText, report: PackageReport) -> None:
+        if any(own.table == text.name for own in report.tables):
+            return
+        if text in self._saved:
+            report.tables.append(replace(self._saved[text], written=False, notes=[]))
+        else:
+            present = existing_table(self._project, text.name)
+            lacking = self._lacking(text, present) if present else []
+            said = present.header.description if present else ""
+            if said.startswith("Imported from") and said != text.description and text in self._tables.texts.values():
+                text.to_do.append(
+                    "its file is from another package. If both fill it, remove it and import them together."
+                )
+            self._saved[text] = text.save(self._project.root)
+            report.tables.append(replace(self._saved[text], notes=[*self._saved[text].notes, *lacking]))
+        report.not_carried_over += [f"{text.name}: {said}" for said in (*text.gaps, *text.to_do)]
+
+    def _lacking(self, text: TableText, present: Table) -> list[str]:
+        """Of a file that is kept."""
+        try:
+            lacking = ", ".join(name for name in text.table(self._project).selected if name not in present.selected)
+        except ProjectError:
+            return []
+        verb = "stages" if text.kind.keeps_history else "fills"
+        return [f"The package also {verb} {lacking}. Add to the file those that you need."] if lacking else []
 
 
-def _only_audits(component: Component) -> bool:
-    columns = {name.lower() for name in component.computed_columns}
-    return bool(columns) and columns <= _AUDIT
-
-
-def _staged_name(table: exp.Table) -> TableName:
-    return table_name((table.db or _DEFAULT_SCHEMA).lower().removesuffix(LANDING_SUFFIX), table.name)
-
-
-def _destination(text: str) -> TableName:
-    if text.strip() and UNKNOWN not in text:
-        with suppress(SqlglotError):
-            return _staged_name(exp.to_table(text, dialect="tsql"))
-    raise UnreadableError("the destination's table is not named, or only while the package runs.")
-
-
-def _take_mapped_columns(query: PackageQuery, route: Route) -> Iterator[str]:
-    """Give the query the destination's columns, under its names, so that `marq adopt` finds the same table."""
-    selected = [column.alias_or_name.lower() for column in query.tree.selects]
-    filled = route.mapping()
-    mapping = {new: old for new, old in filled.items() if old} or {name: name for name in selected}
-    taken = {old.lower() for old in mapping.values()}
-    if unused := [name for name in selected if name not in taken]:
-        yield f"Left out, since the destination does not take them from the source: {', '.join(unused)}."
-    if computed := [new for new, old in filled.items() if not old and new.lower() not in {*_AUDIT, *taken}]:
-        yield f"Left out, since the data flow computes them: {', '.join(computed)}. Compute them in a model."
-    if not (mapping := {new: old for new, old in mapping.items() if new.lower() not in _STAGE_AUDIT}):
-        raise UnreadableError("no column of the source reaches the destination.")
-    query.choose_columns(mapping)
-
-
-def _column_in_variable(
-    variable: str, evaluation: Evaluation, query: PackageQuery, draft: Draft, otherwise: Sequence[str] = ()
-) -> str | None:
-    text = evaluation.variable(variable).strip()
-    if text in ("", UNKNOWN):
-        text = next(iter(otherwise), "")
-    if not text:
-        return None
-    name = re.sub(r"^[\w.]+\.", "", re.sub(r'["\[\]]', "", text)).lower()
-    if column := query.names_of_columns().get(name) or (name if name in draft.columns else None):
-        return column
-    draft.notes.append(f"The package narrows its reads by {text}, which is not a staged column, so marq does not.")
-    return None
+@contextmanager
+def _without_parser_noise() -> Iterator[None]:
+    """sqlglot logs each statement that it does not know. The checklist says what that means."""
+    logger = logging.getLogger("sqlglot")
+    level = logger.level
+    logger.setLevel(logging.CRITICAL)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)

@@ -17,6 +17,10 @@ _HINTS = re.compile(r"\b(with|top)\s*\([\w\s,@]*\)(\s*percent\b)?", re.IGNORECAS
 _AUDIT = {column.name for column in STAGE_COLUMNS}
 
 
+def without_comments(script: str) -> str:
+    return _COMMENT_OR_TEXT.sub(lambda found: found[0] if found[0].startswith("'") else " ", script)
+
+
 def merge_keys(script: str) -> Iterator[tuple[exp.Table, tuple[str, ...]]]:
     """Each MERGE's target, and the target's columns that its ON compares with the incoming row's."""
     code = _COMMENT_OR_TEXT.sub(lambda found: "''" if found[0].startswith("'") else " ", script)

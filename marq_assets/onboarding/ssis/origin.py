@@ -14,17 +14,26 @@ from marq_assets.onboarding.ssis.query import PackageQuery
 from marq_assets.project.errors import MarqError
 from marq_assets.project.project import Project
 from marq_assets.project.tables import StagedTable
+from marq_assets.project.types import SqlType
 from marq_assets.sources.base import CatalogueTable, Source
 
-_LIKELY_DIALECTS = ("oracle", "tsql", "postgres")
+_LIKELY_DIALECTS = ("tsql", "oracle", "postgres")
+
+
+def system_named(project: Project, given: str) -> str:
+    """A source's name in place of its system is an easy slip."""
+    sources, system = project.settings.sources, given.lower()
+    if any(system in source.serves for source in sources.values()):
+        return system
+    return next((source.serves[0] for name, source in sources.items() if name.lower() == system), system)
 
 
 class PackageSource:
+    """The project's source for the system that the packages read."""
+
     def __init__(self, project: Project, system: str) -> None:
         sources = project.settings.sources
-        self.system = system.lower()
-        if not any(self.system in source.serves for source in sources.values()):  # a source's name is an easy slip
-            self.system = next((s.serves[0] for name, s in sources.items() if name.lower() == self.system), self.system)
+        self.system = system_named(project, system)
         self._name = next((name for name in sources if self.system in sources[name].serves), None)
         self._source: Source | None = None
         self.schema = sources[self._name].schema_name if self._name else None
@@ -39,8 +48,10 @@ class PackageSource:
 
     def dialects(self, of_connection: str | None) -> list[str]:
         """Those that a package's query may be written in, the likeliest first."""
+        if of_connection:
+            return [of_connection]
         ours = self._source.dialect if self._source else None
-        return list(dict.fromkeys(d for d in (of_connection, ours, *_LIKELY_DIALECTS) if d in _LIKELY_DIALECTS))
+        return list(dict.fromkeys(d for d in (ours, *_LIKELY_DIALECTS) if d in _LIKELY_DIALECTS))
 
     def choose_dialect(self, draft: Draft, query: PackageQuery, of_connection: str | None) -> None:
         if query.is_portable:
@@ -57,6 +68,14 @@ class PackageSource:
             if self._source and query.tree.is_star and (entry := self._entry(query)):
                 return [identifier(column.name, self._source.dialect) for column in entry.columns]
         return []
+
+    def column_types(self, table: StagedTable) -> dict[str, SqlType]:
+        """As the source gives them. Empty if it cannot be asked."""
+        with suppress(MarqError):
+            if self._keys:
+                with self._keys.source.read(table) as reader:
+                    return {column.name: column.type for column in reader.columns}
+        return {}
 
     def find_key(self, draft: Draft, table: StagedTable, query: PackageQuery, merged_on: Candidate | None) -> None:
         """The source's key comes first: a wrong join in a merge procedure is a common fault, and a silent one."""
