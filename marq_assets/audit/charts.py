@@ -39,7 +39,7 @@ class Chart:
 
     title: str
     note: str
-    kind: Literal["lines", "stacked", "paired", "ranked"]
+    kind: Literal["lines", "stacked", "paired", "ranked"]  # only a ranking shows every label
     heading: str  # what a label is
     labels: Sequence[str]
     series: Mapping[str, Sequence[Number]]
@@ -67,11 +67,9 @@ class Chart:
         return notes
 
     @property
-    def bars(self) -> list[tuple[str, Number, float]]:
-        """A ranking's labels and values, each with its length as a share of the longest."""
-        (values,) = self.series.values()
-        longest = max(map(abs, map(float, values)), default=0) or 1
-        return [(label, value, abs(float(value)) / longest) for label, value in zip(self.labels, values, strict=True)]
+    def longest(self) -> float:
+        """What a ranking's bars are measured against."""
+        return max((abs(float(value)) for values in self.series.values() for value in values), default=0) or 1
 
     def svg(self) -> str:
         # The salt makes each chart's ids its own, and the same in every report.

@@ -93,12 +93,14 @@ def test_the_numbers_are_the_warehouses(page):
     assert (found["Enrolment"], found["Seats taken"]) == ([("Sep 2023", "3")], [("Sep 2023", "26")])
     assert re.search("Failed loads</h2>.*st.month.*ends.*Failing checks</h2>.*odd", text, re.DOTALL)
     assert "<script" not in text
+    assert re.search(r"Payroll cost</h3>[^\n]*The last month, Dec 2023, may be incomplete", text)
+    assert text.count('class="quiet unit"') == len(found)
     assert text.count("too few days of loads") == 2
 
 
 def test_a_chart_says_what_its_picture_hides():
     top = Chart("Top", "Pay.", "ranked", "department", ["A", "B"], {"pay": [8, -2]}, out_of=34)
-    assert (top.notes, top.bars) == (["Pay.", "Only the top 2 of 34 are shown."], [("A", 8, 1), ("B", -2, 0.25)])
+    assert (top.notes, top.longest) == (["Pay.", "Only the top 2 of 34 are shown."], 8)
     monthly = Chart("Cost", "Pay.", "stacked", "month", ["Jan", "Feb"], {"pay": [3e9, 2]}, is_open_ended=True)
     assert monthly.notes == ["Pay.", "The last month, Feb, may be incomplete."]
     assert re.search(r">[\d.]+bn<", monthly.svg())
