@@ -105,6 +105,7 @@ class Engine:
     def load(self, table: Table, run: Run) -> TableResult:
         """Bring one table up to date, check it and export it. Any failure is in the result."""
         loads: list[Load] = []
+        result = None
         place, started_at = self.placement.of(table.name), utc_now()
         try:
             with self._locked(table):
@@ -136,7 +137,10 @@ class Engine:
         except (Exception, PanicException) as fault:  # even one of marq's own stops only what is downstream
             error = fault if isinstance(fault, MarqError) else MarqError(f"{UNEXPECTED}\n{traceback.format_exc()}")
             failed = self._failed(table, run, None, error, started_at)
-            return TableResult(table.name, [*loads, failed], error=f"{table.name}: {error}")
+            result = (
+                replace(result, is_loaded=True) if result else TableResult(table.name, [])
+            )  # only its export failed
+            return replace(result, loads=[*loads, failed], error=f"{table.name}: {error}")
 
     def _locked(self, table: Table) -> AbstractContextManager[None]:
         """An environment locks nothing of production's. If an input moves meanwhile, the next run catches up."""

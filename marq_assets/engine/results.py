@@ -17,10 +17,14 @@ class TableResult:
     checks: list[CheckResult] = field(default_factory=list)  # none after a failure
     error: str = ""  # names the table, the cause and the cure
     held_back: bool = False  # the error is upstream
+    is_loaded: bool = False  # the error came after its rows were stored and checked
     rows_by_year: dict[int, int] = field(default_factory=dict)  # live rows; year 0 has those with none
     columns: tuple[Column, ...] = ()  # as a reader sees them
 
     @property
     def ok(self) -> bool:
-        """Whether what is downstream may go ahead."""
         return not self.error and not any(check.blocks for check in self.checks)
+
+    @property
+    def stops_readers(self) -> bool:
+        return not (self.ok or self.is_loaded)

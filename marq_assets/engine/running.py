@@ -112,7 +112,7 @@ def _in_order(
             for ended in wait(in_hand, SIGNAL_CHECK_SECONDS, FIRST_COMPLETED).done:
                 idle.append(in_hand.pop(ended).engine)
                 yield (result := ended.result())
-                failed.update({} if result.ok else {result.table: result.error})
+                failed.update({result.table: result.error} if result.stops_readers else {})
                 order.done(result.table)
     finally:
         wait(in_hand)  # their connections are about to be closed

@@ -13,7 +13,7 @@ from pydantic import Field
 
 from marq_assets.engine import RunOptions, TableResult
 from marq_assets.engine.connections import open_source
-from marq_assets.engine.running import SIGNAL_CHECK_SECONDS, Watcher, in_background, run_tables
+from marq_assets.engine.running import SIGNAL_CHECK_SECONDS, Value, Watcher, in_background, run_tables
 from marq_assets.orchestration.internals import steps_in_this_process
 from marq_assets.orchestration.naming import FULL, VERSION_TAG, source_resource, step_of, version_of
 from marq_assets.orchestration.partitions import default_to_all_years, years_of
@@ -62,9 +62,10 @@ class Loads:
     def result(self, name: TableName, context: dg.AssetExecutionContext) -> TableResult:
         """Waits for the table. Raises what stopped the whole run."""
         self._running = self._running or in_background(partial(self._collect, self._start(context)))
-        while not wait([self._results[name]], SIGNAL_CHECK_SECONDS).done:
-            pass
-        return self._results[name].result()
+        result = _awaited(self._results[name])
+        if result.is_loaded:  # its readers are being loaded, though Dagster will skip their steps
+            _awaited(self._running)
+        return result
 
     def close(self) -> None:
         """Starts no more tables. An interrupted run does not wait for those in hand."""
@@ -112,6 +113,12 @@ class Loads:
         record = context.instance.get_run_record_by_id(context.run.run_id)
         assert record and record.start_time
         return datetime.fromtimestamp(record.start_time, UTC).replace(tzinfo=None)
+
+
+def _awaited(outcome: Future[Value]) -> Value:
+    while not wait([outcome], SIGNAL_CHECK_SECONDS).done:
+        pass
+    return outcome.result()
 
 
 class _Log(Watcher):

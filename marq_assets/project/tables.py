@@ -112,6 +112,7 @@ class StagedTable(Table):
     query: exp.Query
     where: str | None  # these two with the variables' values in them
     delete_log: str | None
+    stored_as_text: frozenset[str] = frozenset()  # for a source, which may keep such a column as text
 
     @property
     def key(self) -> tuple[str, ...]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from marq_assets.project.errors import TableError
 from marq_assets.project.names import HISTORY_COLUMNS, OVERWRITTEN_AT, ROW_ID, SOURCE, STAGE_COLUMNS, TableName
 from marq_assets.project.tables import StagedTable, fingerprint
-from marq_assets.project.types import BIGINT, SMALLINT, TIMESTAMP, Column
+from marq_assets.project.types import BIGINT, SMALLINT, TIMESTAMP, Column, Kind
 from marq_assets.sources.base import KEY_HASH, MATCHES, ROW_HASH
 from marq_assets.state.runs import year_column
 from marq_assets.state.tables import TableState
@@ -152,3 +152,11 @@ def define_history(warehouse: Warehouse, name: TableName, columns: Sequence[Colu
         f"select stage_source, stage_modified, {no_time}, {no_time}, {data} from {relation(name)} "
         "where stage_deleteflag = 0",
     )
+
+
+def as_staged(table: StagedTable, state: TableState | None) -> StagedTable:
+    """The table to ask a source for, given what is stored of it."""
+    if not state or not state.rows:
+        return table
+    texts = {column.name for column in state.columns if column.type.kind is Kind.TEXT}
+    return replace(table, stored_as_text=frozenset(texts - state.masks.keys()))

@@ -18,7 +18,7 @@ from marq_assets.sources.base import Hashes, MissingTableError, Reader, Source, 
 from marq_assets.staging.changes import ChangeFinder, Changes, ComparePlan
 from marq_assets.staging.copying import RepeatedKeyError, RowCopier
 from marq_assets.staging.guards import Guards
-from marq_assets.staging.layout import Layout
+from marq_assets.staging.layout import Layout, as_staged
 from marq_assets.staging.merge import Action, Merged, fill, merge
 from marq_assets.staging.rejects import Rejects
 from marq_assets.staging.scope import Scope
@@ -125,7 +125,7 @@ class SourceLoad:
         warehouse, table, stored = self.warehouse, self.table, self._stored
         self._reader = None
         with warehouse.scratch.workspace():
-            with source.read(table) as reader:
+            with source.read(as_staged(table, stored.state)) as reader:
                 self._reader = reader
                 layout = Layout.following(table, stored.state, reader.columns, empty=stored.is_empty)
                 hashes = hashes_for(table, reader) if self._is_hashing else Hashes.NONE

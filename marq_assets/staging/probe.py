@@ -15,7 +15,7 @@ from marq_assets.sources.hashing import row_hash
 from marq_assets.staging import checksums
 from marq_assets.staging.changes import MOST_ASKED_BY_KEY, in_delete_log
 from marq_assets.staging.copying import as_stored
-from marq_assets.staging.layout import Layout
+from marq_assets.staging.layout import Layout, as_staged
 from marq_assets.staging.load import hashes_for, shape_of
 from marq_assets.staging.scope import Scope
 from marq_assets.state.runs import count_by_year
@@ -41,7 +41,7 @@ def probe_deletes(warehouse: Warehouse, table: StagedTable, state: TableState | 
     reads = state.sources[source.name].years.values() if state and source.name in state.sources else []
     if not state or not reads:
         return Probe("never loaded", conclusive=False)
-    with warehouse.scratch.workspace(), source.read(table) as reader:
+    with warehouse.scratch.workspace(), source.read(as_staged(table, state)) as reader:
         layout = Layout.following(table, state, reader.columns, empty=False)
         if {read.shape for read in reads} != {shape_of(layout, reader, hashes_for(table, reader))}:
             return Probe("changed shape since its last load", conclusive=False)

@@ -88,3 +88,12 @@ def test_an_ignored_column_reaches_the_live_row_and_its_readers_with_no_version(
     assert site.rows("select id, n, seen from st_psa.t order by id, n") == [(1, 1, 3), (2, 2, 2), (2, 9, 4)]
     assert site.rows("select id, seen from dw.t order by id") == [(1, 3), (2, 4)]
     assert site.rows("select seen, n from dw.by_seen order by seen") == [(3, 1), (4, 1)]
+
+
+def test_an_export_that_fails_holds_back_no_reader(embedded, marq):
+    site = embedded
+    site.model("dw.t", "select 1 as id", key="id", export="marq.toml/t.csv")
+    site.model("dw.u", "select id from dw.t", key="id")
+    ended = marq(site, "run")
+    assert ended.status == 1 and "cannot be written" in ended.err
+    assert site.rows("select id from dw.u") == [(1,)]

@@ -198,3 +198,13 @@ def test_a_run_prints_the_warning_of_a_row_policy(postgres, tmp_path, marq):
     status, out, err = marq(site, "run")
     assert (status, "A row policy on t applies" in " ".join((out + err).split())) == (0, True)
     assert site.value("select sum(pay) from st.t") == 10
+
+
+def test_money_that_is_stored_as_text_stays_text(postgres, tmp_path):
+    site = Site(tmp_path, source=postgres.new_database())
+    site.source("create table t as select 1 as id, 1234.5::money as pay")
+    site.stage("st.t", "select id, pay from t", types={"pay": "varchar"})  # as the first release staged it
+    site.run()
+    site.stage("st.t", "select id, pay from t")
+    assert site.run().counts("st.t") == (0, 0, 0)
+    assert site.value("select pay from st.t") == "$1,234.50"

@@ -108,7 +108,9 @@ class PostgresSession(Session):
         column = _column(described)
         if column.native == "money":  # a bigint of the smallest units of the server's currency
             ((places,),) = self._rows("select scale(0::money::numeric)")
-            return SourceColumn(column.name, "money", SqlType(Kind.DECIMAL, _MONEY_DIGITS, places), loose=True)
+            return SourceColumn(
+                column.name, "money", SqlType(Kind.DECIMAL, _MONEY_DIGITS, places), loose=True, was_text=True
+            )
         return column
 
     def under_row_policies(self, query: Rendered, tables: Sequence[Named]) -> list[str]:

@@ -18,7 +18,7 @@ from marq_assets.project.queries import DUCKDB
 from marq_assets.project.tables import StagedTable
 from marq_assets.project.types import Column
 from marq_assets.sources.base import Hashes, MissingTableError, Rows, Source, SourceError
-from marq_assets.staging.layout import Layout
+from marq_assets.staging.layout import Layout, as_staged
 from marq_assets.staging.masks import Masker
 from marq_assets.staging.redaction import Redaction
 from marq_assets.state.tables import TableState
@@ -92,7 +92,7 @@ class _TableExamination:
         return f"If your site does not have it, put optional = true in the header of {self._table.file}."
 
     def _trial_read(self) -> Iterator[Diagnosis]:
-        table, state = self._table, self._state
+        table, state = as_staged(self._table, self._state), self._state
         refusal: SourceError | None = None
         with self._source.read(table) as reader:
             if state and (drift := self._drift(state, reader.columns)):

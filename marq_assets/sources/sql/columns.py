@@ -12,6 +12,7 @@ class SourceColumn:
     type: SqlType | None  # None where marq cannot stage it
     loose: bool = False  # the source's type holds values that `type` does not, so they travel as text
     finer: bool = False  # it has digits past the microsecond, which a read drops
+    was_text: bool = False  # an earlier release staged its type as text, and such a history must go on
 
 
 @dataclass(frozen=True)

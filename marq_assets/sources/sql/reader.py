@@ -9,7 +9,7 @@ from itertools import chain
 import polars as pl
 
 from marq_assets.project.tables import fingerprint
-from marq_assets.project.types import Column
+from marq_assets.project.types import TEXT, Column
 from marq_assets.sources.base import (
     ERROR,
     KEY_HASH,
@@ -150,7 +150,8 @@ class SqlReader(Reader):
                 f"the column `{name}` is of type {column.native}, which marq cannot stage. "
                 f"Cast it to text in {self._table.file}, or leave it out."
             )
-        stored = self._table.header.types.get(name, column.type)
+        stays_text = column.was_text and name in self._table.stored_as_text
+        stored = self._table.header.types.get(name, TEXT if stays_text else column.type)
         return QueryColumn(
             name, self._reference(column), column.native, column.type, stored, column.loose, column.finer
         )
