@@ -1,6 +1,7 @@
 import pytest
 
 from marq_assets.demo import university
+from marq_assets_tests.shipped.proofs import worked_out
 from marq_assets_tests.shipped.sites import FOUNDED, University
 
 
@@ -11,6 +12,12 @@ def first_load(tmp_path_factory):
     university.found(root, employees=80, seed=1, day=FOUNDED)
     site = University(root)
     return site, site.tonight()
+
+
+@pytest.fixture(scope="session")
+def expected(first_load):
+    """What that load should hold, from the sources alone."""
+    return worked_out(first_load[0])
 
 
 @pytest.fixture

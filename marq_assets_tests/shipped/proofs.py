@@ -23,8 +23,12 @@ def assert_same(found, expected, table):
     assert (extra, missing) == ([], []), table
 
 
-def assert_true_to_sources(site):
-    expected = expected_tables(site, answers)
+def worked_out(site):
+    return {table: list(rows) for table, rows in expected_tables(site, answers).items()}
+
+
+def assert_true_to_sources(site, expected=None):
+    expected = expected or worked_out(site)
     with site.engine() as engine:
 
         def stored(table, names):

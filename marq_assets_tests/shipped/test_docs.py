@@ -10,8 +10,7 @@ import pytest
 from marq_assets.audit.dictionary import MARK, dictionary
 from marq_assets.cli.main import main
 from marq_assets.project.tables import Model
-from marq_assets_tests.shipped.naive import expected_tables, grouped
-from marq_assets_tests.shipped.naive_questions import answers
+from marq_assets_tests.shipped.naive import grouped
 from marq_assets_tests.shipped.sites import Shipped
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -52,9 +51,8 @@ def test_the_subjects_page_names_every_check_and_variable(project):
     assert {name for name in names if f"`{name}`" not in page} == set()
 
 
-def test_the_five_questions_get_the_sources_answers(first_load):
+def test_the_five_questions_get_the_sources_answers(first_load, expected):
     site, _ = first_load
-    expected = expected_tables(site, answers)
     people, pay, students, rates, spending = map(site.rows, sql_in("dictionary.md"))
 
     months = [row for row in expected["dm.w_wrkfc_evt_month_f"] if row["per_org"] == "EMP"]

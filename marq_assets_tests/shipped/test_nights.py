@@ -17,15 +17,20 @@ from marq_assets_tests.shipped.sites import FOUNDED, University, UniversityOnPos
 
 DELIBERATE = {("ifs.dim_project_bi", "source_present"), ("dm.w_wrkfc_evt_month_f", "one_primary_job")}
 
-# These read the date so that the facts need not. They change a few times a year.
-CALENDARS = {"dw.reporting_month", "dw.census_term"}
+# What may make a table recompute whole. Two small ones read the date, so that the facts need not.
+WHOLE_FOR = {
+    "dw.reporting_month": "the date",
+    "dw.census_term": "the date",
+    "dw.census_fall": "dw.reporting_month",
+    "acad.fact_census": "dw.census_term",
+    "acad.fact_cohort": "ps.ps_term_tbl",
+    "dm.dim_department": "into force",  # a future name changes `current_descr` on every version
+}
 
 
 def assert_cheap(night, day):
     for table, why in recomputed_whole(night).items():
-        # A department's future name changes `current_descr` on every version.
-        comes_into_force = table == "dm.dim_department" and "into force" in why
-        assert table in CALENDARS or comes_into_force or CALENDARS & {*why.replace(",", "").split()}, (table, day, why)
+        assert table in WHOLE_FOR and WHOLE_FOR[table] in why, (table, day, why)
 
 
 def play(site, nights):
@@ -45,9 +50,9 @@ def rebuilt(site):
     return fresh
 
 
-def test_the_first_load_is_true_to_the_sources(first_load):
+def test_the_first_load_is_true_to_the_sources(first_load, expected):
     site, night = first_load
-    assert_true_to_sources(site)
+    assert_true_to_sources(site, expected)
     assert_keys_in_force(site)
     assert warnings(night) <= DELIBERATE
 

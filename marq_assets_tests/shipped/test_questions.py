@@ -8,8 +8,7 @@ import pytest
 from marq_assets.audit import figures
 from marq_assets.lifecycle.testing import run_tests
 from marq_assets.project.project import utc_now
-from marq_assets_tests.shipped.naive import expected_tables, grouped
-from marq_assets_tests.shipped.naive_questions import answers
+from marq_assets_tests.shipped.naive import grouped
 from marq_assets_tests.shipped.proofs import assert_true_to_sources, warnings
 from marq_assets_tests.shipped.sites import HandMade, Shipped
 
@@ -23,9 +22,8 @@ def test_every_fact_has_a_case_and_all_pass_whatever_a_site_has_set(tmp_path):
     assert facts - {result.table for result in results} == set()
 
 
-def test_the_charts_show_the_sources_figures(first_load):
+def test_the_charts_show_the_sources_figures(first_load, expected):
     site, _ = first_load
-    expected = expected_tables(site, answers)
     with site.engine(read_only=True) as engine:
         charts = {chart.title: chart for section in figures.areas(engine) for chart in section.charts}
 

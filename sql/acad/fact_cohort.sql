@@ -4,9 +4,9 @@ description = """
 One row per first-time, degree-seeking undergraduate and institution, in the fall in which they entered: whether they
 came back, and whether they graduated. A flag is NULL until it can be known, so its average is the rate."""
 key = ["stage_source", "emplid", "institution"]
-year = "cohort_year"
 slice = ["stage_source", "emplid"]
 storage = "page"
+# No `year`: what becomes of an entrant lies in later years, and a run of those must record it.
 
 [vars]
 undergraduate_careers = ["UGRD"]
