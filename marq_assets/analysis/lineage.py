@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from sqlglot import exp
 
+from marq_assets.analysis.trees import is_comma
 from marq_assets.project.names import TableName
 from marq_assets.project.queries import cte_of, name_of
 
@@ -155,7 +156,7 @@ class Lineage:
         return fields
 
     def _join(self, join: exp.Join, scope: _Scope) -> None:
-        if _is_comma(join):
+        if is_comma(join):
             scope.before_comma = len(scope.star)
         before, right = list(scope.star), self._enter(join.this, scope)
         left = before[scope.before_comma :]
@@ -208,10 +209,6 @@ def named_windows(node: exp.Expr) -> Iterator[exp.Window]:
     unused = {window.name.lower(): window for window in (select and select.args.get("windows")) or ()}
     while base := unused.pop(node.alias.lower(), None):
         yield (node := base)
-
-
-def _is_comma(join: exp.Join) -> bool:
-    return not any(value for part, value in join.args.items() if part != "this")
 
 
 def _looked_up(column: exp.Column, scope: _Scope | None) -> Field | None:

@@ -83,6 +83,16 @@ def is_constant(node: exp.Expr) -> bool:
     return not node.find(exp.Column, exp.AggFunc, exp.Window, exp.Query)
 
 
+def is_comma(join: exp.Join) -> bool:
+    return not any(value for part, value in join.args.items() if part != "this")
+
+
+def is_within(node: exp.Expr | None, holder: exp.Expr) -> bool:
+    while node and node is not holder:
+        node = node.parent
+    return node is holder
+
+
 def named(node: exp.Expr, name: str) -> exp.Alias:
     return exp.Alias(this=node, alias=exp.to_identifier(name))
 

@@ -20,7 +20,7 @@ from marq_assets.project.types import Column, Kind, SqlType
 from marq_assets.project.years import ALL_YEARS
 from marq_assets.sources.base import MATCHES, Hashes, MissingTableError, Rows
 from marq_assets.staging.copying import RowCopier
-from marq_assets.staging.layout import SET_ASIDE, Layout
+from marq_assets.staging.layout import SET_ASIDE, Layout, as_staged
 from marq_assets.staging.rejects import Rejects
 from marq_assets.state.tables import TableState
 from marq_assets.warehouse.syntax import listed, quoted, relation
@@ -131,7 +131,7 @@ class _Verifier:
 
     def _read_and_compare(self, table: StagedTable, state: TableState, source: str, wanted: Rows) -> Verdict:
         warehouse = self._warehouse
-        with self._engine.source(source).read(table) as reader:
+        with self._engine.source(source).read(as_staged(table, state)) as reader:
             layout = Layout.following(table, state, reader.columns, empty=False)
             if added := [name for name in table.selected if name not in state.selected]:
                 raise TableError(f"`{added[0]}` was added to {table.file} after its last load.")

@@ -49,7 +49,10 @@ class Selects:
     def _outputs(self, aliases, **given):
         return ", ".join(f"{given.get(name) or self._value(name, aliases)} as {name}" for name in COLUMNS)
 
-    def _condition(self, left, right):
+    def _condition(self, left, right, side=""):
+        if side == "full" and self.portable:  # PostgreSQL needs an equality there
+            return f"{self._column(left)} = {self._column(right)}"
+
         def term():
             one, other = (f"{left}.k", f"{right}.k") if self.dice.random() < 0.6 else map(self._column, (left, right))
             tests = ["{} = {}"] * 8 + ["{} is not distinct from {}", "{} <= {}", "{} <> {}", "not ({} = {})"]
@@ -84,7 +87,8 @@ class Selects:
                 side = self._any("", "left")
                 joined += self._any(f", {right}", f" cross join {right}", f" natural {side} join {right}")
             else:
-                on = f"using ({', '.join(shared)})" if shared else f"on {self._condition(self.dice.choice(aliases), b)}"
+                condition = self._condition(self.dice.choice(aliases), b, side)
+                on = f"using ({', '.join(shared)})" if shared else f"on {condition}"
                 joined += f" {side} join {right} {on}"
             aliases += [] if side in ("semi", "anti") else [b]
         merged = {name: name for name in shared if self.dice.random() < 0.7}
@@ -145,7 +149,7 @@ class Selects:
         return self._any(
             f"select * from {one} {a}",
             f"select * replace ({self._any('j as k', 'k as j', 'v + 1 as v')}) from {one} {a}",
-            f"select {a}.* exclude (v), {b}.v from {one} {a} {side} join {other} {b} on {self._condition(a, b)}",
+            f"select {a}.* exclude (v), {b}.v from {one} {a} {side} join {other} {b} on {self._condition(a, b, side)}",
             f"select * from (select k, j from {one} {a}) {a} {side} join (select k, v from {other} {b}) {b} using (k)",
             f"select * from (select j, k, v from {one} {a}) {a} (k, j, v)",
         )

@@ -175,10 +175,14 @@ def test_postgres_gives_duckdbs_answer_or_refuses_by_name(tmp_path, two_database
     own = f"select id, round(1, n) as v, {span} as i, to_char(d, 'YY') as y from s.t"
     site.model("m.own", own, key=["id", "i"], dialect="postgres")
     site.model("m.clock", "select id, clock_timestamp() as v from s.t", key="id", dialect="postgres")
+    site.model("m.comma", "select x.id from s.t x, s.t y join s.t z on z.id = x.id", key="id")
+    site.model("m.semi", "select x.id from s.t x semi join s.t y using (n) join s.t z using (n)", key="id")
     refused = {
         "select id, m from s.t t, (select t.n + 1 as m) l": "t.n",
         "select id, n * 2 as twice, (select twice + 1) as c from s.t": "twice",
         f"select id, n as {long}x from s.t": long,
+        "select id, m from s.t, (select n + 1 as m) l": "lateral",
+        "select x.id from s.t x, s.t y join s.t z using (n)": "comma",
     }
     for number, query in enumerate(refused):
         site.model(f"m.r{number}", query, key="id")
@@ -190,7 +194,7 @@ def test_postgres_gives_duckdbs_answer_or_refuses_by_name(tmp_path, two_database
     assert site.rows("select x, d, z::text from m.t") == [(1.23456789012, date(2024, 1, 4), "-0")]
     assert site.rows("select v::text, i::text from m.own") == [("1.00", "30 days")]
     assert not night.load("m.own").warnings and "clock_timestamp()" in night.load("m.clock").warnings[0]
-    assert set(failing(site)) == {"m.r0", "m.r1", "m.r2"}
+    assert set(failing(site)) == {f"m.r{number}" for number in range(len(refused))}
     site.model("m.r0", f"select {long}x + {long}y as id from (select 1 as {long}x, 2 as {long}y) as q", key="id")
     with pytest.raises(ProjectError, match=rf"sql/m/r0\.sql.*{long}"):
         site.attempt()

@@ -7,6 +7,7 @@ from sqlglot import exp
 
 from marq_assets.analysis.rendering.constructs import Constructs, check_constructs
 from marq_assets.analysis.rendering.equivalents import simplify
+from marq_assets.analysis.rendering.reach import refuse_out_of_reach
 from marq_assets.analysis.rendering.reshaping import reshape
 from marq_assets.analysis.rendering.resolution import resolved
 from marq_assets.analysis.rendering.synonyms import replace_synonyms
@@ -136,6 +137,7 @@ class Dialect:
     ) -> Rendered:
         names = Names(query)
         select = resolved(query, columns, names)
+        refuse_out_of_reach(select, columns)
         reshape(select, names)
         simplify(select)
         writer = kind(select, columns, self.name, self.text, upper_case)

@@ -17,7 +17,9 @@ from marq_assets.analysis.trees import (
     derived,
     drop_parentheses,
     innermost_first,
+    is_comma,
     is_constant,
+    is_within,
     move,
     named,
     own_nodes,
@@ -52,6 +54,7 @@ def resolved(query: exp.Query, columns: Mapping[TableName, Sequence[Column]], na
         ):  # as in a query that starts with FROM
             move("joins", first, each)
         _inline_windows(each)
+        _cross_commas(each)
         _mark_asof_using(each)
         if not stored <= columns.keys():
             _expand_evident_aliases(each)
@@ -64,30 +67,16 @@ def resolved(query: exp.Query, columns: Mapping[TableName, Sequence[Column]], na
     for each in innermost_first(select):
         _name_subqueries(each)
         _finish_asof_using(each)
+        _forget_filtering_tables(each)
         if stored <= columns.keys():
             _expand_aliases_in_order(each)
         _spell_out_keys(each)
-    if stored <= columns.keys():
-        _refuse_outward_names(select)
     for cte in select.ctes:
         for column in cte.find_all(exp.Column):
             source = source_of(column)
             if column.table and not (source and source.find_ancestor(exp.CTE) is cte):
                 raise Unsupported(f"{quoted(column)} in a CTE that reads no table of that name")
     return select
-
-
-def _refuse_outward_names(query: exp.Select) -> None:
-    """DuckDB alone lets a subquery see the sources before it in FROM, and the aliases of the SELECT around it."""
-    for column in query.find_all(exp.Column):
-        source, own = source_of(column), column.parent_select
-        outer = source.parent_select if source else None
-        if outer and outer is not own and any(node is column for beside in sources(outer) for node in beside.walk()):
-            raise Unsupported(f"{quoted(column)} in a subquery beside its table in FROM (a lateral join)")
-        is_loose = not column.table and not _is_bare_key(column)
-        while is_loose and own and (own := own.parent_select):
-            if column.name in own.named_selects:
-                raise Unsupported(f"the alias {quoted(column)} within a subquery")
 
 
 def _qualified(select: exp.Select, stored: set[TableName], columns: Mapping[TableName, Sequence[Column]]) -> exp.Select:
@@ -180,6 +169,24 @@ def _inline_windows(select: exp.Select) -> None:
             for part in ("partition_by", "order", "spec"):
                 window.set(part, window.args.get(part) or base.args.get(part))
             window.set("alias", base.args.get("alias") if base.alias != base.name else None)
+
+
+def _cross_commas(select: exp.Select) -> None:
+    """DuckDB lets an ON read the tables before a comma. Where it means the same, the comma becomes CROSS JOIN."""
+    joins = select.args.get("joins") or []
+    for place, join in enumerate(joins):
+        later = [other for other in joins[place:] if not is_comma(other)]
+        if is_comma(join) and later and all(j.args.get("on") and j.side in ("", "LEFT") for j in later):
+            join.set("kind", "CROSS")
+
+
+def _forget_filtering_tables(select: exp.Select) -> None:
+    """For a later USING, sqlglot also takes the column of a semi or anti join's table, which gives none."""
+    for join in (join for join in select.args.get("joins", ()) if join.is_semi_or_anti_join):
+        for column in [node for node in select.find_all(exp.Column) if source_of(node) is join.this]:
+            if isinstance(merged := column.parent, exp.Coalesce) and not is_within(column, join):
+                first, *others = (part for part in merged.iter_expressions() if part is not column)
+                merged.replace(exp.Coalesce(this=first, expressions=others) if others else first)
 
 
 def _name_subqueries(select: exp.Select) -> None:
