@@ -139,14 +139,15 @@ class Component:
         """A destination's table. Raises UnreadableError."""
         return self.connection.place_named(self.table(Evaluation(self.task.variables)))
 
-    @property
+    @cached_property
     def above(self) -> list["Component"]:
-        found = [self]
+        found, seen = [self], {self}
         for reached in found:
-            found += [part for part, _ in self.flow.feeding(reached) if part not in found]
+            found += dict.fromkeys(part for part, _ in self.flow.feeding(reached) if part not in seen)
+            seen.update(part for part, _ in self.flow.feeding(reached))
         return found[1:]
 
-    @property
+    @cached_property
     def below(self) -> list["Component"]:
         return [part for part in self.flow.components if self in part.above]
 

@@ -59,7 +59,10 @@ class Importer:
             self._sql_tasks = SqlTasks(self._project, self._tables, list(self._packages))
             for package, report in self._packages.items():
                 for task in package.tasks:
-                    self._task(task, report)
+                    try:
+                        self._task(task, report)
+                    except UnreadableError as error:
+                        report.not_carried_over.append(f"{task.described()}: {error}")
                 report.replaced = list(dict.fromkeys(report.replaced))
                 report.not_carried_over = list(dict.fromkeys(report.not_carried_over))
         self.warnings = list(filter(None, (self._origin.warning, self._tables.files.warning)))
@@ -102,10 +105,7 @@ class Importer:
         elif task.sql_data is None:
             report.not_carried_over.append(task.described())
         else:
-            try:
-                self._save(self._sql_tasks.procedure(task), report)
-            except UnreadableError as error:
-                report.not_carried_over.append(f"{task.described()}: {error}")
+            self._save(self._sql_tasks.procedure(task), report)
 
     def _is_needless(self, task: Task) -> bool:
         if task.sql_data is not None:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import PureWindowsPath
 from xml.etree.ElementTree import Element
 
@@ -60,7 +61,7 @@ class Task:
     def sql_data(self) -> Element | None:
         return self.element.find("ObjectData/SqlTaskData")
 
-    @property
+    @cached_property
     def statement(self) -> str:
         """What an Execute SQL task runs. Empty if that is in a file."""
         if (data := self.sql_data) is None:
@@ -89,7 +90,7 @@ class Task:
         """Those around it, from the innermost."""
         return [task for task in list(self._outwards())[1:] if task.kind.replace(" ", "").endswith("loop")]
 
-    @property
+    @cached_property
     def earlier(self) -> list["Task"]:
         """Every task that ends before it starts."""
         found = [before for task in self._outwards() for before in task.follows]

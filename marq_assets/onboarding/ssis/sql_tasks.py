@@ -56,7 +56,9 @@ class SqlTasks:
         statements = [own.strip() for own in code.split(";") if own.strip()]
         rest = re.sub(r"'[^']*'", "''", ";".join(own for own in statements if not _STEP_OF_ANY_LOAD.fullmatch(own)))
         filled = {target.place.name for target in self._tables.targets if target.place} | self._tables.scratch
-        filled |= {part.place.name for part in self._tables.needless if part.properties.get("OpenRowset")}
+        filled |= {
+            name for part in self._tables.needless for name in named_tables(part.properties.get("OpenRowset", ""))
+        }
         actions = [(" ".join(verb.lower().split()), named_tables(name)) for verb, name in _ACTION.findall(rest)]
         sets_up = all(verb.startswith(_SETS_UP) and names and names <= filled for verb, names in actions)
         if re.search(r"(?i)\bdelete\b[^;]*\b(where|join)\b(?!\s*\S+\s*>=?\s*-?[01]\s*(;|$))", rest):

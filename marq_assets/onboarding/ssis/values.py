@@ -33,6 +33,7 @@ _KINDS = {
     }.items()
     for name in names.split()
 }
+_HIDDEN = r"([\x00-\x1f\x7f-\x9f\u2028\u2029])"
 _FIXED_DECIMALS = {"cy": (19, 4), "ui8": (20, 0)}
 _DATE_SPELLINGS = {"mdy": ["%m/%d/%Y"], "dmy": ["%d/%m/%Y", "%d.%m.%Y"], "ymd": []}
 
@@ -101,8 +102,8 @@ def name_sql(name: str) -> str:
 def text_sql(text: str) -> str:
     """Characters that an editor would hide or change are spelled by their codes."""
     parts = [
-        f"chr({ord(part)})" if part < " " and len(part) == 1 else "'{}'".format(part.replace("'", "''"))
-        for part in filter(None, re.split(r"([\x00-\x1f])", text))
+        f"chr({ord(part)})" if re.fullmatch(_HIDDEN, part) else "'{}'".format(part.replace("'", "''"))
+        for part in filter(None, re.split(_HIDDEN, text))
     ]
     return f"({' || '.join(parts)})" if len(parts) > 1 else "".join(parts) or "''"
 
