@@ -8,6 +8,7 @@ from functools import lru_cache
 import sqlglot
 from sqlglot import TokenType, exp
 
+from marq_assets.analysis.trees import sources
 from marq_assets.project.queries import DUCKDB, literal, name_of, table_references, text_of
 
 Edit = tuple[int, int, str]  # where it starts and ends, and what is put there
@@ -119,9 +120,8 @@ def _requalified(query: exp.Query, aliases: dict[int, str]) -> Iterator[tuple[ex
 def _source_of(column: exp.Column) -> exp.Expr | None:
     table, schema, select = column.table.lower(), column.db.lower(), column.parent_select
     while select:
-        for clause in filter(None, (select.args.get("from_"), *(select.args.get("joins") or ()))):
-            source: exp.Expr
-            for source in clause.this.walk(prune=lambda node: isinstance(node, exp.Select)):
+        for whole in sources(select):
+            for source in whole.walk(prune=lambda node: isinstance(node, exp.Select)):
                 is_named = isinstance(source, exp.Table | exp.DerivedTable) and source.alias_or_name.lower() == table
                 if is_named and (not schema or (source.text("db").lower() == schema and not source.alias)):
                     return source

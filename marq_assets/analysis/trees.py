@@ -51,7 +51,7 @@ def unit_of(node: exp.Expr) -> str:
 
 def sources(select: exp.Expr) -> list[exp.Expr]:
     first = select.args.get("from_")
-    return [clause.this for clause in (first, *select.args.get("joins", ()))] if first else []
+    return [clause.this for clause in (first, *(select.args.get("joins") or ()))] if first else []
 
 
 def branches(query: exp.Expr) -> Iterator[exp.Select]:

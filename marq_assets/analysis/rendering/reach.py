@@ -29,7 +29,8 @@ def refuse_out_of_reach(query: exp.Select, columns: Mapping[TableName, Sequence[
             continue
         if column.table or not columns or not select or any(offers(own, column.name) for own in sources(select)):
             continue
-        while (select := select.parent_select) and not any(is_within(column, cte) for cte in select.ctes):
+        while (outer := select.parent_select) and not any(is_within(column, cte) for cte in outer.ctes):
+            select = outer
             others = [other for other in sources(select) if not is_within(column, other)]
             if source := next((other for other in others if offers(other, column.name)), None):
                 _refuse_beside(column, source)

@@ -185,7 +185,7 @@ def _forget_filtering_tables(select: exp.Select) -> None:
     for join in (join for join in select.args.get("joins", ()) if join.is_semi_or_anti_join):
         for column in [node for node in select.find_all(exp.Column) if source_of(node) is join.this]:
             if isinstance(merged := column.parent, exp.Coalesce) and not is_within(column, join):
-                first, *others = (part for part in merged.iter_expressions() if part is not column)
+                first, *others = (part for part in (merged.this, *merged.expressions) if part is not column)
                 merged.replace(exp.Coalesce(this=first, expressions=others) if others else first)
 
 
