@@ -25,12 +25,12 @@ print(len(defs.resolve_all_asset_specs()), "oracledb" in sys.modules)
 
 def test_the_shipped_graph_loads_with_no_connection_password_or_odbc_library(tmp_path):
     warehouse = "mssql+pyodbc://marq:${NOT_SET}@127.0.0.1/dw?driver=ODBC+Driver+18+for+SQL+Server"
-    site = Shipped(tmp_path, {"PS": ["hcm", "campus", "ifs"]}, 2020, "2020-01-01", warehouse)
+    site = Shipped(tmp_path, {"PS": ["hcm", "campus", "ifs", "fscm"]}, 2020, "2020-01-01", warehouse)
     site.sources["PS"]["url"] = "oracle+oracledb://etl:${NOT_SET}@127.0.0.1/?service_name=HR"
-    assert site.project
+    made = set(site.project.root.iterdir())
     loaded = subprocess.run([sys.executable, "-c", _LOAD_WITH_NO_DRIVER], cwd=tmp_path, capture_output=True, text=True)
     assert (loaded.stdout.split(), loaded.stderr) == ([str(len(list(tmp_path.glob("sql/*/*.sql")))), "False"], "")
-    assert {path.name for path in tmp_path.iterdir()} == {"marq.toml", "sql"}
+    assert set(tmp_path.iterdir()) == made
 
 
 def test_names(payroll):
