@@ -16,7 +16,7 @@ from marq_assets.project.names import TableName
 from marq_assets.project.tables import External, Model, StagedTable, Table
 from marq_assets.project.types import Column
 from marq_assets.sources.base import MissingTableError, TransientError
-from marq_assets.staging.layout import Layout
+from marq_assets.staging.layout import Layout, as_staged
 from marq_assets.staging.masks import masked_column
 from marq_assets.state.tables import TableState
 
@@ -77,7 +77,9 @@ class _InputShapes:
         # A column that is newly masked is converted before the load.
         kept = [c for c in state.columns if state.masks.get(c.name) == table.header.mask.get(c.name)]
         state, is_empty = replace(state, columns=tuple(kept)), not state.rows
-        answers = [found for source in self._project.sources_of(table) if (found := self._ask(source, table))]
+        answers = [
+            found for source in self._project.sources_of(table) if (found := self._ask(source, as_staged(table, state)))
+        ]
         for found in answers:
             layout = Layout.following(table, state, found, empty=is_empty)
             state, is_empty = replace(state, columns=layout.data, key=table.identity), False
