@@ -29,14 +29,16 @@ class LineReview:
         self._file, self._splitter, self._width = file, splitter, width
         self._names = file.names
         self._trusts_quotes = file.options.quote is not None or bool(splitter.escape)
-        rows = [record for record in head[above + 1 :] if _is_row(record)]
+        rows = [record for record in head[above + 1 :] if _is_row(record) and record.cells != head[above].cells]
         whole = [record for record in rows if len(record.cells) >= len(self._names)]
         self._first_cells = {_likeness(record.cells[0]) for record in whole or rows[:1]}
         short = sum(1 < len(record.cells) < len(self._names) for record in rows)
         self._is_ragged = bool(file.options.quote) or short > max(4, len(rows) // 4)
         self._said: set[str] = set()
         self._heading_end = line_end(head[above].lines[-1])
-        self._quotes_headings = bool(splitter.quote) and head[above].lines[0].startswith(splitter.quote)
+        self._shows_quoting = head[above].lines[0].startswith(splitter.quote or "\n") or any(
+            len(record.lines) == 1 and splitter.separator in "".join(record.cells) for record in whole
+        )
         self._read_top(head[:above], head[above])
 
     def _read_top(self, titles: Sequence[Record], headings: Record) -> None:
@@ -44,7 +46,8 @@ class LineReview:
             raise SourceError(f"{self._file.name}, line {headings.line}: {_swallowing(headings)}. {_SET_QUOTE}")
         for title in titles:
             filled = [cell for cell in title.cells if cell.strip()]
-            if len(filled) > 1 and self._is_whole(title.cells):
+            is_bare_key = len(filled) == 1 and " " not in filled[0] and self._starts_a_row(title.cells)
+            if (len(filled) > 1 or is_bare_key) and self._is_whole(title.cells):
                 is_likely = self._starts_a_row(title.cells) and _likeness(title.cells[0])[0]
                 message = "looks like a row, but is above the headings, so was not read. Put the headings first."
                 self._say(title, message, always=is_likely and 2 * len(filled) > len(self._names))
@@ -109,7 +112,7 @@ class LineReview:
             return False
         alike = [cells for cells in others if self._starts_a_row(cells) and len(cells) >= min(2, len(self._names))]
         whole = [cells for cells in alike if self._is_whole(cells)]
-        is_likely = not self._quotes_headings and whole and (self._is_whole(first) or whole[0] is not others[-1])
+        is_likely = not self._shows_quoting and whole and (self._is_whole(first) or whole[0] is not others[-1])
         if is_likely or (whole and not is_complete):
             return True
         if alike or any(map(self._is_whole, others)):

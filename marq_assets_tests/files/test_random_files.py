@@ -179,4 +179,4 @@ def test_a_damaged_file_is_never_misread_in_silence(tmp_path):
 
 @pytest.mark.slow
 def test_many_more_files(tmp_path):
-    play(tmp_path, range(200, 10_000))
+    play(tmp_path, range(5_000, 15_000))
