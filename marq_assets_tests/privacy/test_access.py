@@ -104,6 +104,7 @@ def test_each_reader_sees_only_their_rows_through_every_kind_of_run(server, marq
     assert seen("eve") == [[1, 2, 3, 4], [36], []]
 
 
+@pytest.mark.promise
 def test_only_marqs_own_grants_are_revoked(server):
     site = payroll(server, "ab")
     ann, bo = site.role("ann"), site.role("bo")
@@ -183,6 +184,7 @@ def test_sql_server_is_sent_a_policy_that_it_can_parse(stand_in):
     assert sent() == ["drop security policy", "drop function", "revoke"]
 
 
+@pytest.mark.promise
 def test_the_recipe_for_deans_works_as_written(server):
     site, root = server, Path(__file__).parents[2]
     page = (root / "docs/privacy.md").read_text(encoding="utf-8").partition("### Let deans")[2].partition("\n### ")[0]

@@ -86,6 +86,7 @@ def test_no_trace_is_left_and_later_runs_stay_exact(site, marq):
     assert models(site, "g_") == models(site, "f_")
 
 
+@pytest.mark.slow
 def test_a_person_whom_the_source_keeps_is_loaded_again(site, marq):
     build(site).run()
     assert marq(site, "forget", "--column", "emplid", "E3", "--yes").status == 0
@@ -165,6 +166,7 @@ def test_a_supervisor_of_the_university_is_forgotten(tmp_path, marq):
     site.tonight()
     marq(site, "freeze", "f", "--as-of", site.now)
     person = site.value("select mode(supervisor_emplid) from dm.w_wrkfc_evt_f")
+    spelled = [f"'{person}'", f",{person},", f"\n{person},"]  # a longer number may have the same digits
     for source in (*site.serving("hcm"), *site.serving("campus")):
         named = "select table_name, column_name from duckdb_columns() where column_name in ('emplid', 'supervisor_id')"
         for table, column in site.source(named, source):
@@ -172,6 +174,6 @@ def test_a_supervisor_of_the_university_is_forgotten(tmp_path, marq):
             site.source(f"{cut} where {column} = '{person}'", source)
     site.run(now=site.now + timedelta(hours=1))
     ended = marq(site, "forget", "--column", "emplid", person, "--also", "supervisor_id", "--yes")
-    assert (ended.status, ended.err, traces(site, [person])) == (0, "", set())
+    assert (ended.status, ended.err, traces(site, spelled)) == (0, "", set())
     site.run()
-    assert (marq(site, "verify").status, traces(site, [person])) == (0, set())
+    assert (marq(site, "verify").status, traces(site, spelled)) == (0, set())

@@ -10,6 +10,7 @@ KEY = "a long random key"
 ADA, BOB, CY = "078051120", "219099999", "457555462"
 CLEAR = (ADA, BOB, CY, "4111222233334444", "1990, 7, 14", "1990-07-14")
 MASKS = {"ssn": "hash", "card": "last4", "born": "year"}
+ON_SERVERS = ["postgres", "stand_in"]
 
 
 def hashed(value, key=KEY):
@@ -95,6 +96,7 @@ def test_deletes_are_found_under_a_masked_key(site, header):
     assert traces(site, ADA, BOB) == set()
 
 
+@pytest.mark.parametrize("site", [pytest.param("duckdb", marks=pytest.mark.promise), *ON_SERVERS], indirect=True)
 @pytest.mark.slow_on_postgres
 def test_a_mask_added_later_reaches_the_past_and_opens_no_version(site, marq):
     people(site, key="ssn", indexes=[["card"]], checks={"all": "select ssn from s.p"})
@@ -143,6 +145,7 @@ def test_a_files_bad_lines_and_errors_show_no_masked_value(embedded):
     assert traces(site, *CLEAR) == set(), stored_texts(site)
 
 
+@pytest.mark.promise
 def test_a_variable_from_the_environment_is_hidden(embedded, marq, monkeypatch):
     site = embedded
     monkeypatch.setenv("SALT", "pep'per9")
