@@ -1,11 +1,11 @@
 """The report's charts of cohorts, degrees and budgets."""
 
 from marq_assets.audit.charts import Chart, Number
-from marq_assets.audit.series import pivot, ranked, totals_of
+from marq_assets.audit.series import LARGEST, pivot, ranked, totals_of
 from marq_assets.project.project import utc_now
 from marq_assets.warehouse.base import Warehouse
 
-YEARS, COLLEGES = 12, 6
+YEARS = 12
 _NONE = "(none)"
 _RATES = {
     "retained_ind": ("Retention", "were counted again in the next fall, or had graduated"),
@@ -72,13 +72,13 @@ def budget(warehouse: Warehouse) -> list[Chart]:
     if not rows:
         return []
     rows = sorted(((college or _NONE, *sums) for college, *sums in rows), key=lambda row: (-row[1], row[0]))
-    labels, planned, spent = zip(*rows[:COLLEGES], strict=True)
+    labels, planned, spent = zip(*rows[:LARGEST], strict=True)
     series = {"budget": list(map(round, planned)), "actual": list(map(round, spent))}
     used = [(college, _percent(actual, budgeted)) for college, budgeted, actual in rows if budgeted]
     note = f"Expense in fiscal {year}{'' if full else ' so far'}, under today's colleges."
     title, unit = "Budget against actuals, by college", _ledger_currency(warehouse)
     return [
-        Chart(title, note, "paired", "college", labels, series, unit=unit, out_of=len(rows)),
+        Chart(title, note, "ranked", "college", labels, series, unit=unit, out_of=len(rows)),
         *ranked("Share of budget spent", note, "college", "percent", used, "percent"),
     ]
 
