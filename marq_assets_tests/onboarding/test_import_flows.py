@@ -390,3 +390,14 @@ def test_a_later_import_reads_the_tables_of_an_earlier_one(old):
     old.run()
     old.has("select pay from dw.fact_pay join dw.dim_person on person = person_key where name = 'Bob'", (20,))
     assert [str(name) for name in old.project.tables if name.schema == "src"] == ["src.people"]
+
+
+def test_a_query_of_an_imported_table_moves_into_the_warehouse(old):
+    flow = people().into("dw.people")
+    sql = "SELECT DISTINCT LOWER(Name) + N'!' AS Called, GETDATE() AS Loaded FROM [dw].[People] WHERE Pay > 10"
+    flow.source(sql, {"Called": "wstr 21", "Loaded": "dbTimeStamp"}, at="DW").into("dw.names", unfilled=["NameKey"])
+    flow.source("select max(age) as age from dw.people", {"age": "i4"}, at="DW").into("dw.oldest")
+    (listed,) = old.imported(flow)["not_carried_over"]
+    old.run()
+    old.has("select called from dw.names where names_key > 0", ("bob!",))
+    assert listed.startswith("dw.oldest: ") and "reads age" in listed

@@ -37,12 +37,17 @@ class Place:
         return table_name(self.schema.removesuffix(LANDING_SUFFIX), self.table)
 
     def is_same(self, other: "Place") -> bool:
-        return self == other or (self.may_be(other) and bool(self.database and other.database))
+        """One server goes by many names, so where both databases have a name, that decides."""
+        same = self.database == other.database and (bool(self.database) or self.server == other.server)
+        return same and (self.schema, self.table) == (other.schema, other.table)
 
     def may_be(self, other: "Place") -> bool:
-        """One server goes by many names, so only the database's name can rule it out."""
-        apart = self.database and other.database and self.database != other.database
-        return (self.schema, self.table) == (other.schema, other.table) and not apart
+        """Where a database has no name, it is enough that the server, or a schema of the site's own, agrees."""
+        if self.database and other.database:
+            return self.is_same(other)
+        is_untold = not (self.server or self.database) or not (other.server or other.database)
+        is_near = is_untold or self.server == other.server or self.schema != DEFAULT_SCHEMA
+        return is_near and (self.schema, self.table) == (other.schema, other.table)
 
 
 class Connection:

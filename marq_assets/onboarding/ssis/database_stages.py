@@ -1,7 +1,7 @@
 """Staged tables for what the packages read from a database."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from sqlglot import exp
 
@@ -65,6 +65,7 @@ class DatabaseStages:
         query = read.at_source()
         order = query.ordering() if ordered else []
         saved = {own.lower(): type_ for own, type_ in read.saved.items()}
+        own_key = query.own_key
         needed = {*used, *(own for own, _ in order)}
         kept = [own for own in _selected(query) if own in needed or not is_likely_secret(own)]
         columns = self._choose(query, {own: own for own in kept}, saved)
@@ -85,7 +86,10 @@ class DatabaseStages:
             for own, descends in order
             if columns[own].is_real
         )
-        return Stage(shared.text, _relation(shared.text, columns, sort), _lost(query))
+        relation = _relation(shared.text, columns, sort)
+        if not relation.key and all(own in columns and columns[own].is_real for own in own_key):
+            relation = replace(relation, key=tuple(columns[own].name for own in own_key))
+        return Stage(shared.text, relation, _lost(query))
 
     def _find(self, identity: tuple[str, str], read: Read, query: PackageQuery) -> _Shared:
         def serves(table: StagedTable) -> bool:

@@ -103,6 +103,7 @@ class FileStages:
             settings={"source": self._system, **layout.settings, **spelling},
             sections={"types": {own: str(type_) for own, type_ in types.items()}},
             notes=layout.notes,
+            to_do=layout.to_do,
             gaps=[f"{source.described()}: {gap}" for gap in layout.gaps],
         )
 

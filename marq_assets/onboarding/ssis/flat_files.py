@@ -31,6 +31,7 @@ class FileLayout:
     loop: Task | None = None  # which the pattern replaces
     loop_values: dict[str, str] = field(default_factory=dict)  # SQL for the loop's variable, by `@name`
     notes: list[str] = field(default_factory=list)
+    to_do: list[str] = field(default_factory=list)
     gaps: list[str] = field(default_factory=list)
 
     @property
@@ -54,7 +55,7 @@ def layout_of(component: Component) -> FileLayout:
         given = connection.value("ExcelFilePath", evaluation)
         path, saved = given or connection.part("data source", path) or path, connection.part("data source")
     if component.role is Role.EXCEL_SOURCE:
-        _read_workbook(component, evaluation, layout, path)
+        _read_workbook(component, evaluation, layout)
     elif component.role is Role.FILE_SOURCE:
         _read_text(component, evaluation, layout)
     layout.name = PureWindowsPath(path).name
@@ -62,6 +63,9 @@ def layout_of(component: Component) -> FileLayout:
         layout.name = PureWindowsPath(saved).name or component.name
         if not _take_loop(component, layout):
             layout.gaps.append("the file's name is known only while the package runs. Give it, or a pattern with *.")
+    if component.role is Role.EXCEL_SOURCE and layout.name.lower().endswith((".xls", ".xlsb", ".xlsm")):
+        layout.name = f"{layout.name.rpartition('.')[0]}.xlsx"
+        layout.to_do.append(f"marq reads .xlsx workbooks only. Save the file as {layout.name}.")
     layout.notes += evaluation.notes
     return layout
 
@@ -106,7 +110,7 @@ def _encoding(code_page: int, layout: FileLayout) -> str | None:
     return name
 
 
-def _read_workbook(component: Component, evaluation: Evaluation, layout: FileLayout, path: str) -> None:
+def _read_workbook(component: Component, evaluation: Evaluation, layout: FileLayout) -> None:
     whole = re.fullmatch(
         r"(?is)select\s+\*\s+from\s+[\[`'\"]*([^$]+)\$[\]`'\";\s]*", component.query(evaluation).strip()
     )
@@ -116,8 +120,6 @@ def _read_workbook(component: Component, evaluation: Evaluation, layout: FileLay
         layout.gaps.append("it reads a range, or has a query of its own. Say that in the SELECT, and set `sheet`.")
     if re.search(r"(?i)\bhdr\s*=\s*no", setting(component.connection.details, "ConnectionString")):
         layout.gaps.append("its sheet has no headings. Give it a row of them.")
-    if path.lower().endswith((".xls", ".xlsb")):
-        layout.gaps.append("marq reads .xlsx workbooks only. Save the file as one.")
 
 
 def _take_loop(component: Component, layout: FileLayout) -> bool:

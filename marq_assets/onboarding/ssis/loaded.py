@@ -7,16 +7,19 @@ from sqlglot import exp
 
 from marq_assets.onboarding.draft import identifier, in_house_style
 from marq_assets.onboarding.ssis.connections import Place
+from marq_assets.onboarding.ssis.formulas import TODAY
 from marq_assets.onboarding.ssis.query import PackageQuery
 from marq_assets.onboarding.ssis.reads import Read, plain_table
 from marq_assets.onboarding.ssis.relations import Members, Relation, table_sql
+from marq_assets.onboarding.ssis.row_steps import FROM_THE_CLOCK
 from marq_assets.onboarding.ssis.rows import Field, Select, aliased
 from marq_assets.onboarding.ssis.values import UNTYPED, name_sql
 from marq_assets.project.names import UNKNOWN_MEMBER, VERSION_COLUMN_NAMES
 from marq_assets.project.queries import DUCKDB, table_references
 from marq_assets.project.tables import Dimension, Table
-from marq_assets.project.types import BIGINT
+from marq_assets.project.types import BIGINT, Kind
 
+_GIVE_TEXT = (exp.DPipe, exp.National, exp.Upper, exp.Lower, exp.Trim, exp.Left, exp.Right, exp.Substring, exp.Replace)
 VERSION_COLUMN = "marq's dimension has effective_from, effective_to and is_current"
 
 
@@ -57,6 +60,9 @@ def over_loaded(read: Read, tables: Mapping[Place, Loaded], select: Select, orde
     query.name_columns([identifier(name) for name in read.saved])
     order = query.ordering() if ordered else []
     query.refuse_run_time_values()
+    clocks = query.clock_columns
+    query.read_the_date_for_the_clock()
+    _join_texts(query, tables)
     for name in query.tree.find_all(exp.Identifier):
         name.set("this", name.name.lower())
     select.notes += query.notes
@@ -67,15 +73,39 @@ def over_loaded(read: Read, tables: Mapping[Place, Loaded], select: Select, orde
         (select.gaps if wrong else select.notes).append(
             said + ": whole numbers now divide with a fraction" * wrong + "."
         )
-    if any(literal.is_string for literal in query.tree.find_all(exp.Literal)):
+    if query.tree.find(exp.Where, exp.Join, exp.Group, exp.Distinct):
         select.notes.append(f'The query of "{read.component.name}" now runs in the warehouse, where case counts.')
     if plain_table(query.tree):
         relation = _narrowed(query, next(iter(tables.values())).relation, select)
     else:
         relation = _subquery(read, query, tables, select)
+        stamps = {name: Field(name, omitted=FROM_THE_CLOCK, stand_in=TODAY) for name in clocks}
+        relation = replace(
+            relation,
+            columns={**relation.columns, **stamps},
+            key=tuple(name for name in query.own_key if name not in clocks),
+        )
     first = "nulls first"
     sort = [f"{name_sql(relation.column(name).name)} {'desc' if descends else first}" for name, descends in order]
     return replace(relation, order=tuple(sort))
+
+
+def _join_texts(query: PackageQuery, tables: Mapping[Place, Loaded]) -> None:
+    """T-SQL joins texts with `+`."""
+    columns = {name: column for table in tables.values() for name, column in table.relation.columns.items()}
+
+    def is_text(node: exp.Expr) -> bool:
+        node = node.unnest()
+        if isinstance(node, exp.Column):
+            return node.name in columns and columns[node.name].type.kind is Kind.TEXT
+        if isinstance(node, exp.Coalesce):
+            return is_text(node.this)
+        is_cast = isinstance(node, exp.Cast) and node.to.is_type(*exp.DataType.TEXT_TYPES)
+        return is_cast or node.is_string or isinstance(node, _GIVE_TEXT)
+
+    for node in reversed(list(query.tree.find_all(exp.Add))):
+        if is_text(node.left) and is_text(node.right):
+            node.replace(exp.DPipe(this=node.left, expression=node.right))
 
 
 def _narrowed(query: PackageQuery, table: Relation, select: Select) -> Relation:
@@ -105,7 +135,12 @@ def _narrowed(query: PackageQuery, table: Relation, select: Select) -> Relation:
 
 
 def _subquery(read: Read, query: PackageQuery, tables: Mapping[Place, Loaded], select: Select) -> Relation:
-    used = {column.name for column in query.tree.find_all(exp.Column)}
+    used = {column.name for column in query.tree.find_all(exp.Column) if not column.is_star}
+    aliases = query.tree.find_all(exp.Alias)
+    known = {alias.alias for alias in aliases if all(own.name != alias.alias for own in alias.find_all(exp.Column))}
+    known |= {name.name for alias in query.tree.find_all(exp.TableAlias) for name in alias.columns}
+    if unknown := sorted(used.difference(known, *(table.relation.columns for table in tables.values()))):
+        select.gaps.append(f"{read.component.described()} reads {', '.join(unknown)}, which no imported flow fills.")
     for reference in table_references(query.tree):
         table = tables[read.component.connection.place(reference)].relation
         for name in used & table.columns.keys():

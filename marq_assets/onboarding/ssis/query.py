@@ -87,6 +87,24 @@ class PackageQuery:
             if _reads_clock(column.walk()) and all(_reads_clock([named]) for named in column.find_all(exp.Column))
         ]
 
+    @property
+    def own_key(self) -> tuple[str, ...]:
+        """The columns that its DISTINCT or GROUP BY makes unique."""
+        names = tuple(column.alias_or_name.lower() for column in self.tree.selects)
+        if not isinstance(self.tree, exp.Select):
+            return ()
+        group = self.tree.args.get("group")
+        grouped = [self.output_of(value) or "" for value in group.expressions] if group else []
+        if group and grouped and all(grouped) and not group.find(exp.Rollup, exp.Cube, exp.GroupingSets):
+            return tuple(grouped)
+        return names if self.tree.args.get("distinct") else ()
+
+    def read_the_date_for_the_clock(self) -> None:
+        """A model may not read the clock."""
+        for node in [node for node in self.tree.walk() if _reads_clock([node])]:
+            node.replace(exp.CurrentDate())
+            self.notes.append("The query takes the run's date for the clock, with no time of day.")
+
     def ordering(self) -> list[tuple[str, bool]]:
         """The columns of its ORDER BY, and whether each descends. Those that it does not select are added."""
         found = []
