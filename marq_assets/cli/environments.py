@@ -9,7 +9,11 @@ from marq_assets.cli.output import counted, print_json, print_table, say
 from marq_assets.cli.reading import reading_warehouse
 
 commands = typer.Typer()
-environments = typer.Typer(no_args_is_help=True, help="List or drop the environments that `marq run --env` builds.")
+environments = typer.Typer(
+    no_args_is_help=True,
+    help="List or drop the environments that `marq run --env` builds.",
+    epilog=examples("marq env list", "marq env drop dev"),
+)
 commands.add_typer(environments, name="env")
 
 
