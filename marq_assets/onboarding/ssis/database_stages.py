@@ -73,8 +73,10 @@ class DatabaseStages:
             whole.set("alias", None)
             for column in query.tree.find_all(exp.Column):
                 column.set("table", None)
-        server, database = read.component.connection.database
-        identity = (database or server, (whole or query.tree).sql(comments=False))
+        identity = (
+            ", ".join(dict.fromkeys(place.database or place.server for place in read.places)),
+            (whole or query.tree).sql(comments=False),
+        )
         shared = self._find(identity, read, query)
         present = _selected(shared.query)
         if (added := [c for c in query.tree.selects if c.alias_or_name.lower() not in present]) or not shared.text.body:
@@ -146,7 +148,7 @@ class DatabaseStages:
     ) -> None:
         draft = self._draft(text.name, query)
         draft.dialect = None
-        database = read.component.connection.database[1]
+        database = next((place.database for place in read.places), "")
         self._first_database = self._first_database or database
         if database not in ("", self._first_database):
             draft.notes.append(

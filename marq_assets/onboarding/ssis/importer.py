@@ -123,8 +123,9 @@ class Importer:
             else:
                 self._destination(part, report)
                 carried |= set(part.above)
-            if tables.target_of(part):
-                commands = Upkeep(part, tables.reads_own_table).commands
+            if (target := tables.target_of(part)) and target in tables.texts:
+                said = " ".join(tables.texts[target].gaps)
+                commands = [own for own in Upkeep(part, tables.reads_own_table).commands if own.described() not in said]
                 needless |= {own for command in commands for own in (command, *command.above)} - carried
                 needless |= set(commands)
         for part in (part for part in flow.components if not part.is_destination):
@@ -160,7 +161,7 @@ class Importer:
         if any(own.table == text.name for own in report.tables):
             return
         if text in self._saved:
-            report.tables.append(replace(self._saved[text], written=False, notes=[]))
+            report.tables.append(replace(self._saved[text], written=False, notes=["An earlier package has it too."]))
         else:
             present = existing_table(self._project, text.name)
             lacking = self._lacking(text, present) if present else []

@@ -71,7 +71,7 @@ class Upkeep:
         named = {(quoted or bare).lower() for quoted, bare in said}
         if is_true(self.wizard.properties.get("EnableInferredMember")):
             named.add(self.wizard.properties.get("InferredMemberIndicator", "").strip("[]").lower())
-        named |= self.updated_columns
+        named |= self.updated_columns if self.has_versions else set()
         return (named & table_columns(self.destination).keys()) - set(
             self.of_type(BUSINESS_KEY, CHANGING, HISTORICAL, FIXED)
         )
