@@ -81,7 +81,8 @@ def refuse_rejected(warehouse: Warehouse, table: Table, inputs: Inputs, run: Run
             rows = (", ".join(f"{name} = {value}" for name, value in row.items()) for row in finding.sample)
             raise TableError(
                 f"The check `{check.name}` rejected the load, so nothing was written. {finding.message} "
-                f"For example: {'; '.join(rows)}. Mend the rows, or the check in {table.file}."
+                f"For example: {'; '.join(rows)}. Mend the rows, or the check in {table.file}. "
+                'If such rows are stored already, run once with severity = "error".'
             )
 
 

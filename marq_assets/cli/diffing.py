@@ -8,7 +8,7 @@ from marq_assets.cli.common import JsonOption, ProjectOption, examples, listed_n
 from marq_assets.cli.output import counted, print_json, print_table, say
 from marq_assets.cli.proving import LimitOption, _print_differences
 from marq_assets.cli.reading import reading_warehouse
-from marq_assets.project.errors import ProjectError
+from marq_assets.project.errors import MarqError, ProjectError
 
 if TYPE_CHECKING:
     from marq_assets.audit.diff import Diff
@@ -61,7 +61,11 @@ def _diff_environment(warehouse: "Warehouse", name: str, ignore: list[str], limi
     from marq_assets.lifecycle.environments import environment_tables
     from marq_assets.project.placement import prefixed
 
-    tables = {t: s for t, s in sorted(environment_tables(warehouse, name).items()) if s.changed_at and s.kind.is_marqs}
+    tables = {
+        table: state for table, state in sorted(environment_tables(warehouse, name).items()) if state.kind.is_marqs
+    }
+    if unbuilt := [str(table) for table, state in tables.items() if not state.version]:
+        raise MarqError(f"{name} has not built {', '.join(unbuilt)}. Mend that, and run `marq run --env {name}` again.")
     results = {t: diff_of_copy(warehouse, t, prefixed(name, t), state, ignore, limit) for t, state in tables.items()}
     same = [table for table, result in results.items() if result and result.is_same]
     if as_json:

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from marq_assets.engine.renaming import old_names
 from marq_assets.modeling.inputs import Inputs
 from marq_assets.modeling.pending import caught_up, pending
 from marq_assets.modeling.query import ModelQuery
@@ -21,19 +22,20 @@ def seed(warehouse: Warehouse, table: Table, place: TableName) -> None:
 
     A dimension starts again whenever production's has changed, which may have given a new member another number.
     """
-    states = read_states(warehouse, [table.name, place])
-    live, own = states.get(table.name), states.get(place)
-    if not (live and live.changed_at and live.kind == table.kind and warehouse.catalogue.kind_of(table.name)):
+    states = read_states(warehouse, [table.name, *old_names(table), place])
+    origin = next((name for name in (table.name, *old_names(table)) if name in states), table.name)
+    live, own = states.get(origin), states.get(place)
+    if not (live and live.changed_at and live.kind == table.kind and warehouse.catalogue.kind_of(origin)):
         return
     key = table.identity if table.kind.keeps_history else table.key
     if set(live.key) not in (set(key), {table.header.renamed.get(name, name) for name in key}):
         return
     if isinstance(table, StagedTable) and not own:
         layout = Layout.stored(table, live)
-        parts = [(table.name, place, layout.staged), (table.name.closed_versions, place.closed_versions, layout.closed)]
-        state = replace(live, layout="", granted=(), protection="")
+        parts = [(origin, place, layout.staged), (origin.closed_versions, place.closed_versions, layout.closed)]
+        state = replace(live, layout="", version="", granted=(), protection="")
     elif table.kind.keeps_members and not (own and own.seeded_at == live.changed_at):
-        parts = [(table.name, place, live.columns)]
+        parts = [(origin, place, live.columns)]
         state = TableState(live.kind, live.key, live.columns, rows=live.rows, last_key=live.last_key)
     else:
         return

@@ -32,7 +32,15 @@ from marq_assets.staging.masking import mask_stored, masking
 from marq_assets.staging.stored import StoredTable, read_stored
 from marq_assets.state.runs import REFUSED, Load, Run, RunOptions, log_load
 from marq_assets.state.schema import create_etl_schema, has_etl_schema
-from marq_assets.state.tables import TableState, delete_state, read_state, read_states, stored_states, write_state
+from marq_assets.state.tables import (
+    TableState,
+    built_from,
+    delete_state,
+    read_state,
+    read_states,
+    stored_states,
+    write_state,
+)
 from marq_assets.warehouse.base import Warehouse
 from marq_assets.warehouse.deadlocks import despite_deadlocks
 from marq_assets.warehouse.errors import WarehouseError
@@ -188,6 +196,8 @@ class Engine:
             replace(declared, name=inputs.place(declared.name)),
             partial(self._accept, declared, inputs, run),
         )
+        if declared.header.mask and not self.placement.is_environment:
+            self._rename_readers(declared)
         notes = mask_stored(self.project, self.warehouse, table, run) or []
         serving, found = self.project.sources_of(table), read_stored(self.warehouse, table)
         strays = sorted(found.live.keys() - set(serving))
@@ -219,6 +229,12 @@ class Engine:
             loads[-1] = replace(loads[-1], warnings=(*loads[-1].warnings, *notes, *warnings))
         return loads
 
+    def _rename_readers(self, table: StagedTable) -> None:
+        """A new mask looks for its values downstream by their new names."""
+        for reader in (self.project.tables[name] for name in self.project.below([table.name])):
+            if reader.header.renamed or reader.header.renamed_from:
+                take_over(self.project, self.warehouse, reader, reader.name)
+
     def _build(self, table: Table, inputs: Inputs, run: Run) -> Load:
         warehouse, place, started_at = self.warehouse, inputs.place(table.name), utc_now()
         done = run_procedure(warehouse, table, inputs, run) if isinstance(table, Procedure) else None
@@ -234,7 +250,7 @@ class Engine:
                 done = update_model(warehouse, table, inputs, run)
             assert done
             state, warnings = self._secured(table, done[1])
-            state = replace(state, loaded_at=run.time, version=table.version, checks_version=table.checks_version)
+            state = replace(built_from(state, table), loaded_at=run.time)
             write_state(warehouse, place, state)
             self._accept(table, inputs, run)
             return log_load(

@@ -54,10 +54,7 @@ def external_rows(warehouse: Warehouse, table: External) -> tuple[str, tuple[Col
 def _digest(warehouse: Warehouse, rows: str, columns: Sequence[Column]) -> tuple[int, int]:
     """A server sums as it would as a source. An embedded engine hands over whole columns."""
     syntax, sql = database_named(warehouse.sql.dialect.name).source_sql, warehouse.sql
-    plain = [
-        Column(c.name, TEXT if c.type.kind is Kind.NATIVE or c.type == SqlType(Kind.DECIMAL) else c.type)
-        for c in columns
-    ]
+    plain = [Column(c.name, TEXT if c.type.spelling or c.type == SqlType(Kind.DECIMAL) else c.type) for c in columns]
     fields = [QueryColumn(c.name, sql.cast(quoted(c.name), c.type), sql.type(c.type), c.type, c.type) for c in plain]
     if all(map(syntax.can_hash, fields)):
         hashed = f"select {syntax.hash(fields)} as hashed from {rows} as t"

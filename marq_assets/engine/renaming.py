@@ -23,14 +23,16 @@ def take_over(project: Project, warehouse: Warehouse, table: Table, place: Table
     with warehouse.transaction():
         states = read_states(warehouse, [place, *old_names(table)])
         state = found = states.get(place)
-        renames = {new: old for new, old in table.header.renamed.items() if not state or new not in state.renamed}
+        renames = {
+            new: old for new, old in table.header.renamed.items() if not state or state.former_columns.get(old) != new
+        }
         for old in old_names(table) if place == table.name else ():
             if old in states and old not in project.tables:
                 state = _moved(warehouse, table, old, states[old], found)
             elif old in states and not found:
                 raise TableError(f"It is `renamed_from` {old}, which still has a file. Remove one or the other.")
         if state and state.columns:
-            if isinstance(table, Dimension) and state.kind.keeps_members and state is not found:
+            if isinstance(table, Dimension) and state.kind.keeps_members:
                 renames[table.surrogate_key] = state.columns[0].name
             for new, was in renames.items():
                 state = _with_column_renamed(warehouse, table, place, state, was, new)
@@ -66,7 +68,7 @@ def _moved(
     for log in (LOAD_LOG, ERROR_ROWS, DELETED_KEYS, CHECK_RESULTS):
         warehouse.write.update(log.at(warehouse), {"table_name": warehouse.sql.text(str(table.name))}, was)
     delete_state(warehouse, old)
-    return replace(state, layout="", definition="")
+    return replace(state, layout="", definition="", former_names=(*state.former_names, str(old)))
 
 
 def _with_column_renamed(
@@ -81,7 +83,8 @@ def _with_column_renamed(
             f"name that is [renamed] from `{old}`, or remove that entry from {table.file}."
         )
     for part in _parts(place, state):
-        if warehouse.catalogue.kind_of(part) and old in {c.name.lower() for c in warehouse.catalogue.columns(part)}:
+        kind = warehouse.catalogue.kind_of(part)
+        if kind == "view" or (kind and old in {column.name.lower() for column in warehouse.catalogue.columns(part)}):
             warehouse.catalogue.rename_column(part, old, new)
 
     def renamed(names: tuple[str, ...]) -> tuple[str, ...]:
@@ -94,6 +97,7 @@ def _with_column_renamed(
         selected=renamed(state.selected),
         overwritten=renamed(state.overwritten),
         masks=dict(zip(renamed(tuple(state.masks)), state.masks.values(), strict=True)),
-        renamed=state.renamed | {new: old},
+        former_columns={was: new if now == old else now for was, now in state.former_columns.items() if was != new}
+        | {old: new},
         layout="",
     )

@@ -78,7 +78,11 @@ def _apart(production: Engine) -> frozenset[TableName]:
     changed = set(edited(project, production.warehouse.sql, states))
     known = {name: state for name, state in states.items() if state.version and name in project.tables}
     changed |= {name for name, state in known.items() if state.checks_version != project.tables[name].checks_version}
-    return frozenset(name for name in (*changed, *project.below(changed)) if project.tables[name].kind.has_rows)
+    apart = {name for name in (*changed, *project.below(changed)) if project.tables[name].kind.has_rows}
+    # It takes its own look at what others fill.
+    return frozenset(
+        apart | {up for name in apart for up in project.above(name) if not project.tables[up].kind.is_marqs}
+    )
 
 
 def _follow(engine: Engine) -> None:

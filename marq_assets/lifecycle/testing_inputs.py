@@ -144,7 +144,12 @@ class GivenTables:
             if (table := tables[name]).kind.is_view:
                 tables[name] = table = replace(table, header=table.header.updated(kind=TableKind.TABLE))
             states[name] = as_if_loaded(table, [Column(*column) for column in types.items()])
-        return Inputs(replace(project, tables=tables), warehouse.sql, states, today)
+        inputs = Inputs(replace(project, tables=tables), warehouse.sql, states, today)
+        for view in (tables[view.name] for view in reversed(self.computed[1:])):
+            assert isinstance(view, Model)
+            described = warehouse.describe(ModelQuery(view, EmptyInputs(**vars(inputs))).render().body)
+            states[view.name] = as_if_loaded(view, [Column(column.name.lower(), column.type) for column in described])
+        return inputs
 
     def _values(
         self, warehouse: Warehouse, name: TableName, number: int, columns: Sequence[Column], today: date

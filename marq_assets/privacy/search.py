@@ -1,7 +1,7 @@
 """Finds one person's rows, by the column that names them, in everything that marq stores. Changes nothing."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
 
@@ -16,6 +16,7 @@ from marq_assets.project.types import Column, Kind
 from marq_assets.staging.masks import Masker
 from marq_assets.state.freezes import frozen_tables
 from marq_assets.state.schema import DELETED_KEYS
+from marq_assets.state.tables import present_name
 from marq_assets.warehouse.syntax import ALWAYS, flag, quoted, relation
 
 
@@ -140,8 +141,20 @@ class Search:
                 yield from self._store(name, name, state.key)
                 yield from self._store(name.replaced_rows, name, state.key)
         for frozen in frozen_tables(self._warehouse):
-            model = self._engine.project.tables.get(frozen.model)
-            yield from self._store(frozen.place, frozen.model, (*frozen.key, *(model.key if model else ())))
+            owner = present_name(self.states, frozen.model)
+            model = self._engine.project.tables.get(owner)
+            for store in self._store(frozen.place, owner, (*frozen.key, *(model.key if model else ()))):
+                yield self._under_former_names(store)
+
+    def _under_former_names(self, store: Store) -> Store:
+        """A freeze keeps the names that its columns had."""
+        former = self.states[store.owner].former_columns if store.owner in self.states else {}
+        former = {old: new for old, new in former.items() if old in store.columns and new not in store.columns}
+        parts = self._person_columns.get(store.owner, {})
+        roles = {old: parts[new] for old, new in former.items() if new in parts}
+        return replace(
+            store, roles=store.roles | roles, key=(*store.key, *(o for o, n in former.items() if n in store.key))
+        )
 
     def _store(
         self, name: TableName, owner: TableName, key: Sequence[str], *, mirrors_source: bool = False

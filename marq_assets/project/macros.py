@@ -141,6 +141,8 @@ def _macro(text: str, tokens: Sequence[Token], place: str) -> Macro:
     tree = _expression(body, place)
     if tree.find(exp.Query, exp.Lambda):  # their own names could capture an argument's
         raise ProjectError(f"{place}: a macro is one expression, with no subquery or lambda. Make this a view.")
+    for unit in (word.name.lower() for word in tree.find_all(exp.Var) if word.name.lower() in parameters):
+        raise ProjectError(f"{place}: `{unit}` stands for a part of a date, which must be written out in the macro.")
     for unknown in (name.name for name in _free_names(tree) if name.name.lower() not in parameters):
         cure = suggestion(unknown, parameters) or " Add it to the parameters."
         raise ProjectError(f"{place}: `{unknown}` is not a parameter of the macro.{cure}")
@@ -163,7 +165,8 @@ def _expression(text: str, place: str) -> exp.Expr:
 
 
 def _free_names(body: exp.Expr) -> list[exp.Expr]:
-    names = (column.parts[0] for column in body.find_all(exp.Column))
+    names: list[exp.Expr] = [column.parts[0] for column in body.find_all(exp.Column)]
+    names += [call.this for call in body.find_all(exp.Dot) if isinstance(call.this, exp.Identifier)]  # x.trim()
     return list({name.meta["start"]: name for name in names if "start" in name.meta}.values())
 
 

@@ -20,7 +20,7 @@ from marq_assets.staging.redacted_logs import in_column, redact_logs, rewrite_lo
 from marq_assets.staging.redaction import Redaction
 from marq_assets.state.freezes import frozen_tables
 from marq_assets.state.schema import DELETED_KEYS
-from marq_assets.state.tables import TableState, read_states, write_state
+from marq_assets.state.tables import TableState, present_name, read_states, write_state
 from marq_assets.warehouse.base import Warehouse
 from marq_assets.warehouse.syntax import ALWAYS, listed, quoted, relation
 
@@ -76,8 +76,9 @@ class LateMasks:
         warehouse, states, frozen = self.warehouse, read_states(self.warehouse), frozen_tables(self.warehouse)
         for model, copies, derived in self._reached():
             name, state = model.name, states.get(model.name)
-            for place in (table.place for table in frozen if table.model == name):
-                self._rewrite(place, copies)
+            for place in (table.place for table in frozen if present_name(states, table.model) == name):
+                former = state.former_columns if state else {}
+                self._rewrite(place, {old: copies[new] for old, new in former.items() if new in copies} | copies)
                 self._warn(place, derived, "drop the freeze")
             if state and state.kind.keeps_members:
                 fixed = derived & {*state.key, "effective_from", "effective_to"}

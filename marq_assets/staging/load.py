@@ -24,7 +24,7 @@ from marq_assets.staging.rejects import Rejects
 from marq_assets.staging.scope import Scope
 from marq_assets.staging.stored import StoredTable
 from marq_assets.state.runs import Load, Run, count_by_year, log_load
-from marq_assets.state.tables import Read, SourceState, Tally, write_state
+from marq_assets.state.tables import Read, SourceState, Tally, built_from, write_state
 from marq_assets.warehouse.base import Warehouse
 from marq_assets.warehouse.deadlocks import DeadlockError
 from marq_assets.warehouse.errors import WarehouseMemoryError
@@ -223,7 +223,7 @@ class SourceLoad:
 
     def _skip(self, cause: str) -> Load:
         """What reads an optional table still needs one, so it starts empty, typed by [types] or as text."""
-        state = self._stored.state
+        state = built_from(self._stored.state, self.table)
         with self.warehouse.transaction():
             if self._stored.is_empty:
                 types = {c.name: c.type for c in state.columns} | self.table.header.types
@@ -287,8 +287,6 @@ class SourceLoad:
             state,
             key=layout.table.identity,
             overwritten=layout.overwritten,
-            version=self.table.version,
-            checks_version=self.table.checks_version,
             columns=layout.data,
             selected=layout.table.selected,
             layout=layout.version,
@@ -296,7 +294,7 @@ class SourceLoad:
             loaded_at=moment,
             sources=state.sources | {self.source_name: after},
         )
-        write_state(self.warehouse, self.table.name, state)
+        write_state(self.warehouse, self.table.name, state := built_from(state, self.table))
         self.before_commit()
         if state.changed_at == self._stored.state.changed_at != moment:
             self.stored_after = replace(self._stored, state=state)

@@ -1,6 +1,6 @@
 """What marq remembers of each table, stored as JSON in etl.table_state. Part of the warehouse's format."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime
 
@@ -9,6 +9,7 @@ from pydantic import TypeAdapter
 from marq_assets.project.errors import TableError
 from marq_assets.project.kinds import TableKind
 from marq_assets.project.names import TableName
+from marq_assets.project.tables import Table
 from marq_assets.project.types import Column
 from marq_assets.project.years import ByYear
 from marq_assets.state.schema import TABLE_STATE, has_etl_schema
@@ -76,7 +77,8 @@ class TableState:
     drift: str = ""  # what the last load did to the columns
     version: str = ""  # these two of its file, at its last good load
     checks_version: str = ""
-    renamed: dict[str, str] = field(default_factory=dict)  # the entries of [renamed] that have been applied
+    former_names: tuple[str, ...] = ()  # of the table, under which a freeze may hold it
+    former_columns: dict[str, str] = field(default_factory=dict)  # and what each is called now
     seeded_at: datetime | None = None  # in an environment: the last change of production's table when it was copied
     relation: str = ""  # an external table's columns, under marq's names for them
     overwritten: tuple[str, ...] = ()  # the columns that have ever been under `ignore`
@@ -140,6 +142,18 @@ def write_state(warehouse: Warehouse, name: TableName, state: TableState) -> Non
 
 def delete_state(warehouse: Warehouse, name: TableName) -> None:
     warehouse.write.delete(TABLE_STATE.at(warehouse), f"table_name = {warehouse.sql.text(str(name))}")
+
+
+def present_name(states: Mapping[TableName, TableState], name: TableName) -> TableName:
+    """Of a table that may have been renamed since."""
+    heirs = (heir for heir, state in states.items() if str(name) in state.former_names)
+    return name if name in states else next(heirs, name)
+
+
+def built_from(state: TableState, table: Table) -> TableState:
+    """After a good load of that file."""
+    former = {old: new for new, old in table.header.renamed.items()} | state.former_columns
+    return replace(state, version=table.version, checks_version=table.checks_version, former_columns=former)
 
 
 def refuse_foreign(warehouse: Warehouse, names: Iterable[TableName], cure: str) -> None:

@@ -59,6 +59,7 @@ def test_a_freeze_outlasts_runs_and_changes_of_type_until_it_is_dropped(site, ma
     assert marq(site, "freeze", "Census", "--as-of", "2024-06-01T17:00-05:00").status == 0
     assert {name: rows for name, rows in everything(site).items() if rows != before.get(name)}.keys() == {
         "etl.freezes",
+        "etl.table_state",  # which version of each model is frozen
         *(f"census_{name}" for name in held),
     }
     site.source("alter table pay alter amount type decimal(14, 4); update pay set amount = 0.0001")

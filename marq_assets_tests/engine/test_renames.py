@@ -80,3 +80,37 @@ def test_an_external_file_only_lists_columns(embedded):
     embedded.model("ext.rate", "select code from ext.rate where code > 1", "external")
     with pytest.raises(ProjectError, match="only lists its columns"):
         embedded.run()
+
+
+def test_a_column_may_go_back_and_forth_and_its_old_name_be_used_again(embedded):
+    site = embedded
+    site.source("create table t as select 1 as id, 5 as x, 6 as y")
+    site.stage("st.new", "select id, x as b, y as a from t", renamed={"b": "a"})
+    for name, old in (("a", None), ("b", "a"), ("a", "b"), ("b", "a")):
+        site.stage("st.t", f"select id, x as {name} from t", renamed=old and {name: old})
+        site.run()
+    assert site.rows("select id, b from st_psa.t") == site.rows("select id, b from st_psa.new") == [(1, 5)]
+
+
+def test_a_late_mask_and_forget_reach_what_was_frozen_under_old_names(embedded, marq):
+    site = embedded
+    site.source("create table t as select 'E' || i as id, 'SECRET' || i as ssn from range(1, 4) r (i)")
+    site.stage("st.t", "select id, ssn from t")
+    site.model("dm.dim_p", "select id, ssn from st.t", "dimension", key="id")
+    site.run()
+    assert marq(site, "freeze", "fall", "--as-of", site.now).status == 0
+    site.source("delete from t where id = 'E1'")
+    site.run()
+    (site.root / "sql/dm/dim_p.sql").unlink()
+    renamed = {"pid": "id", "nid": "ssn"}
+    site.stage("st.t", "select id as pid, ssn as nid from t", key="pid", renamed=renamed, mask={"nid": "last4"})
+    site.model(
+        "dm.dim_q", "select pid, nid from st.t", "dimension", key="pid", renamed=renamed, renamed_from="dm.dim_p"
+    )
+    site.run()
+    assert site.rows("select nid from dm.dim_q where pid = 'E1'") == [("RET1",)]
+    marq(site, "forget", "--column", "pid", "E1", "--yes")
+    assert site.rows("select id, ssn from fall_dm.dim_p where id is not null order by id") == [
+        ("E2", "RET2"),
+        ("E3", "RET3"),
+    ]

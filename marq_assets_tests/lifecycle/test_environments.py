@@ -105,3 +105,24 @@ def test_productions_locks_do_not_concern_an_environment(live, marq):
     fact(live, "amount * 2")
     with live.engine() as night, night.warehouse.locks.held([TableName("st", "pay"), TableName("dm", "pay")]):
         assert tried(live)["dm.pay"].loads[0].inserted == 2
+
+
+def test_a_renamed_dimension_keeps_its_numbers_and_a_failed_table_is_not_compared(embedded, marq):
+    site = embedded
+    site.source("create table dept as select 5 as id")
+    site.edit("create schema ext; create table ext.n as select 1 as n")
+    site.stage("st.dept", "select id from dept")
+    site.model("ext.n", "select n from ext.n", "external")
+    site.model("dm.dim_a", "select id from st.dept", "dimension", key="id")
+    site.run()
+    site.source("insert into dept values (1)")
+    site.run()
+    (site.root / "sql/dm/dim_a.sql").unlink()
+    site.model("dm.dim_b", "select id, n from st.dept, ext.n", "dimension", key="id", renamed_from="dm.dim_a")
+    tried(site)
+    site.edit("update ext.n set n = 2")
+    tried(site)
+    assert site.rows("select b_key, id, n from dev_dm.dim_b where b_key > 0 order by 1") == [(1, 5, 2), (2, 1, 2)]
+    site.stage("st.dept", "select id, missing from dept")
+    assert marq(site, "run", "--env", "dev").status == 1
+    assert "has not built st.dept" in marq(site, "diff", "--env", "dev").err

@@ -12,6 +12,7 @@ create macro twice(x) as x * 2;
 CREATE OR REPLACE MACRO Less(a, b := 1) AS a - b; -- another
 create macro blank(x) as
     nullif(x, ' ');  -- x
+create macro loud(y) as y.upper();
 create function both_(x, y) as twice(x) + less(y, b := twice(x))
 """
 
@@ -26,7 +27,14 @@ def with_macros(site, text=MACROS):
     "value",
     [
         *("twice(1 + x)", "10 // twice(x)", "less(x)", "less(x, b := -1)", "3 * less(1, b := x - 1)", "both_(y, x)"),
-        *("TWICE(twice(x))", "blank('twice(x), ')", "twice(len([x, y]))", "twice((select 1 + 1))", "-less(-x)"),
+        *(
+            "TWICE(twice(x))",
+            "blank('twice(x), ')",
+            "twice(len([x, y]))",
+            "twice((select 1 + 1))",
+            "-less(-x)",
+            "loud('a')",
+        ),
     ],
 )
 def test_an_expansion_gives_what_duckdbs_own_macro_gives(embedded, value):
@@ -57,6 +65,7 @@ def test_a_macro_is_an_input_of_staged_tables_models_and_checks(site):
         ("\ncreate macro m(x) as m(x);", r"own.sql, line 2: the macro `m` calls itself"),
         ("create macro m(value) as valeu + 1;", r"line 1: `valeu` is not a parameter.*Did you mean `value`"),
         ("create macro m(x) as x +;", r"line 1: .* cannot be read as one expression"),
+        ("create macro m(unit) as date_trunc(unit, current_date);", "`unit` stands for a part of a date"),
         ("select 1;", r"line 1: this is not a macro"),
         ("create macro m(x) as x;\ncreate macro M(y) as y", r"line 2: `m` is also defined at macros/own.sql, line 1"),
         ("create macro m(x, y) as x + y", r"sql/dw/t.sql, line 5: the macro `m` takes \(x, y\)"),

@@ -173,7 +173,7 @@ class SqlReader(Reader):
                 for batch in reading:
                     if batch.height:
                         yield batch
-                self.one_snapshot = self._session.one_snapshot
+                self.one_snapshot &= self._session.one_snapshot
                 if self._reading is not reading:  # a short read must never pass for the whole
                     raise RuntimeError("This read was ended by a later one, or by closing the reader.")
 
