@@ -6,7 +6,7 @@ import typer
 
 from marq_assets.cli.common import JsonOption, ProjectOption, examples, listed_names
 from marq_assets.cli.output import counted, print_json, print_table, say
-from marq_assets.cli.proving import LimitOption, _print_differences
+from marq_assets.cli.proving import LimitOption, print_differences
 from marq_assets.cli.reading import reading_warehouse
 from marq_assets.project.errors import MarqError, ProjectError
 
@@ -101,4 +101,4 @@ def _print_diff(result: "Diff", first: str, second: str) -> None:
         say()
         print_table(["column", "rows changed"], found.columns.items())
     say()
-    _print_differences(found, sides, "{expected} -> {found}")
+    print_differences(found, sides, "{expected} -> {found}")

@@ -51,7 +51,7 @@ def verify(
                 )
                 status, color = ("ok", None) if verdict.ok else ("differs", "red")
                 say(f"{status:<8} {verdict.table} against {verdict.against}: {' '.join(told)}", color)
-                _print_differences(found, {"missing": "missing", "extra": "extra"}, "is {found}, should be {expected}")
+                print_differences(found, {"missing": "missing", "extra": "extra"}, "is {found}, should be {expected}")
     tables, differing = {v.table for v in verdicts}, {v.table for v in verdicts if not v.ok}
     repair = verifying.repair(engine.project, verdicts)
     if as_json:
@@ -71,7 +71,7 @@ def _tally(found: "Comparison") -> str:
     return ", ".join([counted(found.rows, "row"), *(f"{rows:,} {kind}" for kind, rows in counts.items() if rows)]) + "."
 
 
-def _print_differences(found: "Comparison", sides: Mapping[str, str], change: str) -> None:
+def print_differences(found: "Comparison", sides: Mapping[str, str], change: str) -> None:
     for sample in found.samples:
         values = (
             f"{name} " + change.format(expected=shown(a), found=shown(b)) for name, (a, b) in sample.values.items()
