@@ -16,7 +16,11 @@ _ENGINES += [name for name, variable in REAL.items() if os.environ.get(variable)
 
 
 def pytest_itemcollected(item):
+    if "first_load" in item.fixturenames and not item.get_closest_marker("slow"):  # of the whole university
+        item.add_marker(pytest.mark.promise)
     engine = item.callspec.params.get("site") if hasattr(item, "callspec") else None
+    if item.get_closest_marker("promise_on_duckdb"):
+        item.add_marker(pytest.mark.promise if engine in (None, "duckdb") else pytest.mark.slow)
     if engine == "stand_in" and not item.get_closest_marker("slow") and not item.get_closest_marker("slow_on_postgres"):
         item.add_marker(pytest.mark.promise)
     is_slow_here = engine in ("postgres", "stand_in") and item.get_closest_marker("slow_on_postgres")

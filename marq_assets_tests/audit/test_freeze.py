@@ -20,6 +20,7 @@ def assert_each_night_is_found_again(site, held):
             assert (list(rows - tables[table])[:3], list(tables[table] - rows)[:3]) == ([], []), (moment, table)
 
 
+@pytest.mark.promise_on_duckdb
 def test_each_of_ten_nights_frozen_afterwards_is_what_the_warehouse_held(site):
     build(site)
     dice, held = random.Random(3), {}

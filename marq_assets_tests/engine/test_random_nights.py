@@ -191,7 +191,7 @@ def play(site, seed, compare, monkeypatch, rounds, repairing=False):
 
 @pytest.mark.parametrize(
     "compare",
-    ["checksum", *(pytest.param(mode, marks=pytest.mark.slow_on_postgres) for mode in ("keys", "window", "full"))],
+    ["checksum", *(pytest.param(mode, marks=pytest.mark.promise_on_duckdb) for mode in ("keys", "window", "full"))],
 )
 def test_a_run_of_everything_is_exact(site, compare, monkeypatch):
     play(site, f"{compare} {site.warehouse_url[:4]}", compare, monkeypatch, rounds=4)

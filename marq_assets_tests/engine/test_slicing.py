@@ -60,6 +60,7 @@ def queried(embedded):
     return site
 
 
+@pytest.mark.promise_on_duckdb
 def test_sliced_results_equal_plain_ones_and_tables_are_narrowed_where_tied(queried):
     site, dice = queried, random.Random(1)
     for night in range(9):

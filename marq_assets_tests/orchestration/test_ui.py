@@ -141,6 +141,7 @@ def test_a_table_that_differs_is_repaired_from_the_ui(served, page):
     assert "DEBUG" not in served.process.printed()
 
 
+@pytest.mark.promise
 def test_the_sensor_carries_a_delete_through_to_the_fact(served):
     served.source("delete from pay where id = 8")
     selector = 'repositoryLocationName: "marq", repositoryName: "__repository__", sensorName: "deletes_src"'

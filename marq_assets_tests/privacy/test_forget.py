@@ -44,6 +44,7 @@ def leave_traces_everywhere(site, marq):
     assert "Duplicate key" in site.attempt(allow_deletes=True).errors  # which leaves her rows in landing
 
 
+@pytest.mark.promise_on_duckdb
 def test_no_trace_is_left_and_later_runs_stay_exact(site, marq):
     leave_traces_everywhere(site, marq)
     assert marq(site, "report").status == 0

@@ -1,8 +1,8 @@
 """Tells a flow that only copies one source."""
 
-from marq_assets.onboarding.ssis.flows import Component, Role, columns, external, is_error, label, lineage
+from marq_assets.onboarding.ssis.flows import Component, Purpose, columns, external, is_error, label, lineage
 from marq_assets.onboarding.ssis.row_steps import IGNORE, Step, computed, computed_columns
-from marq_assets.onboarding.ssis.rows import Field, Rows, Select
+from marq_assets.onboarding.ssis.rows import PathColumn, PathRows, Select
 from marq_assets.onboarding.ssis.translation import SOURCES
 from marq_assets.onboarding.ssis.upkeep import mapping
 from marq_assets.project.names import AUDIT_COLUMNS, STAGE_COLUMNS
@@ -11,15 +11,15 @@ _AUDIT = {column.name for column in (*STAGE_COLUMNS, *AUDIT_COLUMNS)}
 _MARQS_OWN = "marq has audit columns of its own"
 
 
-def audit_columns(component: Component) -> dict[str, Field] | None:
+def audit_columns(component: Component) -> dict[str, PathColumn] | None:
     """The columns that a component adds, if all that it does is to count rows or to tell of the run."""
-    if component.role is Role.ROW_COUNT:
+    if component.role is Purpose.ROW_COUNT:
         return {}
-    if component.role not in (Role.DERIVED_COLUMN, Role.LINEAGE) or not component.outputs:
+    if component.role not in (Purpose.DERIVED_COLUMN, Purpose.LINEAGE) or not component.outputs:
         return None
-    fields = computed(Step(component, component.outputs[0], Select(), False), Rows("rows", {})).fields
+    fields = computed(Step(component, component.outputs[0], Select(), False), PathRows("rows", {})).fields
     named = {
-        lineage(c): Field(label(c), omitted=_MARQS_OWN)
+        lineage(c): PathColumn(label(c), omitted=_MARQS_OWN)
         for c in computed_columns(component)
         if label(c).lower() in _AUDIT
     }
@@ -27,7 +27,7 @@ def audit_columns(component: Component) -> dict[str, Field] | None:
     return fields if all(column.omitted for column in fields.values()) else None
 
 
-def copied_columns(destination: Component) -> tuple[Component, dict[str, str], dict[str, Field]] | None:
+def copied_columns(destination: Component) -> tuple[Component, dict[str, str], dict[str, PathColumn]] | None:
     """Its source, the source's column for each of the destination's, and the destination's audit columns."""
     *between, source = destination.above
     added = list(map(audit_columns, between))
@@ -41,7 +41,7 @@ def copied_columns(destination: Component) -> tuple[Component, dict[str, str], d
     copied, omitted = {}, {}
     for name, own in mapping(destination).items():
         if own in audits or name.lower() in {column.name for column in STAGE_COLUMNS}:
-            omitted[name.lower()] = audits.get(own) or Field(name, omitted=_MARQS_OWN)
+            omitted[name.lower()] = audits.get(own) or PathColumn(name, omitted=_MARQS_OWN)
         elif own in read or not read:
             copied[name] = read.get(own, name)
         else:

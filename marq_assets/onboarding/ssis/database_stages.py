@@ -13,10 +13,10 @@ from marq_assets.onboarding.ssis.files import UnreadableError
 from marq_assets.onboarding.ssis.formulas import TODAY
 from marq_assets.onboarding.ssis.origin import PackageSource
 from marq_assets.onboarding.ssis.query import PackageQuery
-from marq_assets.onboarding.ssis.reads import Read, plain_table
-from marq_assets.onboarding.ssis.relations import Namer, Relation, Stage, table_sql
+from marq_assets.onboarding.ssis.reads import FlowRead, plain_table
+from marq_assets.onboarding.ssis.relations import FlowRelation, Namer, Stage, table_sql
 from marq_assets.onboarding.ssis.row_steps import FROM_THE_CLOCK, SENSITIVE
-from marq_assets.onboarding.ssis.rows import Field
+from marq_assets.onboarding.ssis.rows import PathColumn
 from marq_assets.onboarding.ssis.table_text import TableText, existing_table
 from marq_assets.onboarding.ssis.values import UNTYPED, name_sql, unsized
 from marq_assets.project.kinds import TableKind
@@ -43,7 +43,7 @@ class DatabaseStages:
         self._first_database = ""
         self._shared: dict[tuple[str, str], list[_Shared]] = {}
 
-    def copy(self, read: Read, name: TableName, mapping: Mapping[str, str], merged_on: Candidate | None) -> Stage:
+    def copy(self, read: FlowRead, name: TableName, mapping: Mapping[str, str], merged_on: Candidate | None) -> Stage:
         """For a flow that only copies. `mapping` gives each destination column's source; none means all."""
         query = read.at_source()
         selected = _selected(query)
@@ -60,7 +60,7 @@ class DatabaseStages:
         text.to_do += _lost(query)
         return Stage(text, _relation(text, columns))
 
-    def shared(self, read: Read, used: Collection[str], ordered: bool) -> Stage:
+    def shared(self, read: FlowRead, used: Collection[str], ordered: bool) -> Stage:
         """For a model to read. All columns are staged, so that the source's key is there, but for unused secrets."""
         query = read.at_source()
         order = query.ordering() if ordered else []
@@ -93,7 +93,7 @@ class DatabaseStages:
             relation = replace(relation, key=tuple(columns[own].name for own in own_key))
         return Stage(shared.text, relation, _lost(query))
 
-    def _find(self, identity: tuple[str, str], read: Read, query: PackageQuery) -> _Shared:
+    def _find(self, identity: tuple[str, str], read: FlowRead, query: PackageQuery) -> _Shared:
         def serves(table: StagedTable) -> bool:
             theirs, ours = (_whole_table(tree) or tree for tree in (table.query, query.tree))
             has_all = set(_selected(query)) <= set(table.selected) and not table.header.where
@@ -114,7 +114,7 @@ class DatabaseStages:
 
     def _choose(
         self, query: PackageQuery, mapping: Mapping[str, str], types: Mapping[str, SqlType]
-    ) -> dict[str, Field]:
+    ) -> dict[str, PathColumn]:
         """Gives the query these columns, but for those that are not to be staged."""
         clocks = query.clock_columns
         timed = {new: old for new, old in mapping.items() if old.lower() not in clocks}
@@ -132,7 +132,7 @@ class DatabaseStages:
             name = column_name(new)
             omitted = FROM_THE_CLOCK if new not in timed else SENSITIVE if name in sensitive else ""
             stand_in = TODAY if new not in timed else None
-            columns[new.lower()] = Field(name, types.get(new.lower(), UNTYPED), omitted=omitted, stand_in=stand_in)
+            columns[new.lower()] = PathColumn(name, types.get(new.lower(), UNTYPED), omitted=omitted, stand_in=stand_in)
         return columns
 
     def _draft(self, name: TableName, query: PackageQuery) -> Draft:
@@ -141,7 +141,7 @@ class DatabaseStages:
     def _fill(
         self,
         text: TableText,
-        read: Read,
+        read: FlowRead,
         query: PackageQuery,
         saved: Mapping[str, SqlType],
         merged_on: Candidate | None,
@@ -197,8 +197,8 @@ def _lost(query: PackageQuery) -> list[str]:
     ]
 
 
-def _relation(text: TableText, columns: Mapping[str, Field], order: tuple[str, ...] = ()) -> Relation:
-    return Relation(table_sql(text.name), columns, text.key, order=order, history=table_sql(text.name.history))
+def _relation(text: TableText, columns: Mapping[str, PathColumn], order: tuple[str, ...] = ()) -> FlowRelation:
+    return FlowRelation(table_sql(text.name), columns, text.key, order=order, history=table_sql(text.name.history))
 
 
 def _named_column(spelled: str, otherwise: list[exp.Expr], query: PackageQuery, draft: Draft) -> str | None:

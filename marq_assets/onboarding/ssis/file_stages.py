@@ -9,9 +9,9 @@ from marq_assets.onboarding.ssis.files import UnreadableError
 from marq_assets.onboarding.ssis.flat_files import FILE_NAME, FileLayout, layout_of
 from marq_assets.onboarding.ssis.flows import Component, columns, external, label
 from marq_assets.onboarding.ssis.origin import system_named
-from marq_assets.onboarding.ssis.relations import Namer, Relation, Stage, table_sql
+from marq_assets.onboarding.ssis.relations import FlowRelation, Namer, Stage, table_sql
 from marq_assets.onboarding.ssis.row_steps import SENSITIVE
-from marq_assets.onboarding.ssis.rows import Field, aliased, select_sql
+from marq_assets.onboarding.ssis.rows import PathColumn, aliased, select_sql
 from marq_assets.onboarding.ssis.table_text import TableText
 from marq_assets.onboarding.ssis.values import UNTYPED, Value, filled, name_sql, text_sql, type_of
 from marq_assets.project.kinds import TableKind
@@ -48,7 +48,7 @@ class FileStages:
             value = Value(_heading(source, old, layout), type_)
             values[made] = filled(value) if layout.fills_empty_cells and read_as.family == type_.family else value
         text = self._text(name, source, layout, values)
-        return Stage(text, Relation(table_sql(name), fields, history=table_sql(name.history)))
+        return Stage(text, FlowRelation(table_sql(name), fields, history=table_sql(name.history)))
 
     def shared(self, source: Component) -> Stage:
         """For a model to read."""
@@ -62,7 +62,7 @@ class FileStages:
         if variables and any(column.name == FILE_NAME for column in values):
             variables = {}
         elif variables:
-            values[Field(FILE_NAME, TEXT)] = Value(FILE_NAME)
+            values[PathColumn(FILE_NAME, TEXT)] = Value(FILE_NAME)
         text = self._text(table_name(self._system or "", layout.stem), source, layout, values)
 
         def serves(table: StagedTable) -> bool:
@@ -76,13 +76,15 @@ class FileStages:
         if identity not in self._shared:
             self._shared[identity] = replace(text, name=self._namer(text.name, source.name, serves))
         name, by_name = self._shared[identity].name, {old.lower(): made for old, made in fields.items()}
-        relation = Relation(table_sql(name), by_name, history=table_sql(name.history), variables=variables)
+        relation = FlowRelation(table_sql(name), by_name, history=table_sql(name.history), variables=variables)
         return Stage(self._shared[identity], replace(relation, fills_empty_cells=layout.fills_empty_cells))
 
-    def _field(self, name: str, heading: str, type_: SqlType) -> Field:
-        return Field(name, type_, omitted=SENSITIVE * is_sensitive(heading, self._project.settings))
+    def _field(self, name: str, heading: str, type_: SqlType) -> PathColumn:
+        return PathColumn(name, type_, omitted=SENSITIVE * is_sensitive(heading, self._project.settings))
 
-    def _text(self, name: TableName, source: Component, layout: FileLayout, values: Mapping[Field, Value]) -> TableText:
+    def _text(
+        self, name: TableName, source: Component, layout: FileLayout, values: Mapping[PathColumn, Value]
+    ) -> TableText:
         if not self._system:
             raise UnreadableError("it reads no database. Give --files, the system of a source with `path`.")
         if not (values := {made: value for made, value in values.items() if made.is_real}):

@@ -10,7 +10,7 @@ from xml.etree.ElementTree import Element
 from marq_assets.onboarding.ssis.connections import Connection
 from marq_assets.onboarding.ssis.elements import children, is_true, property_expressions, setting, whole_number
 from marq_assets.onboarding.ssis.expressions import UNKNOWN, Evaluation
-from marq_assets.onboarding.ssis.flows import Component, Role
+from marq_assets.onboarding.ssis.flows import Component, Purpose
 from marq_assets.onboarding.ssis.package import Task
 from marq_assets.onboarding.ssis.scripts import named_tables, written_tables
 from marq_assets.onboarding.ssis.values import Locale, text_sql
@@ -51,19 +51,19 @@ def layout_of(component: Component) -> FileLayout:
     connection, evaluation, layout = component.connection, Evaluation(component.task.variables), FileLayout()
     layout.locale = Locale.numbered(component.element.get("localeId") or setting(connection.details, "LocaleID"))
     path, saved = connection.value("ConnectionString", evaluation), setting(connection.details, "ConnectionString")
-    if component.role is Role.EXCEL_SOURCE or connection.part("data source"):
+    if component.role is Purpose.EXCEL_SOURCE or connection.part("data source"):
         given = connection.value("ExcelFilePath", evaluation)
         path, saved = given or connection.part("data source", path) or path, connection.part("data source")
-    if component.role is Role.EXCEL_SOURCE:
+    if component.role is Purpose.EXCEL_SOURCE:
         _read_workbook(component, evaluation, layout)
-    elif component.role is Role.FILE_SOURCE:
+    elif component.role is Purpose.FILE_SOURCE:
         _read_text(component, evaluation, layout)
     layout.name = PureWindowsPath(path).name
     if UNKNOWN in layout.name or not layout.name:
         layout.name = PureWindowsPath(saved).name or component.name
         if not _take_loop(component, layout):
             layout.gaps.append("the file's name is known only while the package runs. Give it, or a pattern with *.")
-    if component.role is Role.EXCEL_SOURCE and layout.name.lower().endswith((".xls", ".xlsb", ".xlsm")):
+    if component.role is Purpose.EXCEL_SOURCE and layout.name.lower().endswith((".xls", ".xlsb", ".xlsm")):
         layout.name = f"{layout.name.rpartition('.')[0]}.xlsx"
         layout.to_do.append(f"marq reads .xlsx workbooks only. Save the file as {layout.name}.")
     layout.notes += evaluation.notes

@@ -21,7 +21,7 @@ _TABLE_IN_VARIABLE, _QUERY_IN_VARIABLE = ("1", "4"), "3"  # OLE DB's AccessMode;
 _EXCEL_SOURCE_2008 = "{A4B1E1C8-17F3-46C8-AAD0-34F0C6FE42DE}"
 
 
-class Role(Enum):
+class Purpose(Enum):
     """What a component does."""
 
     DATABASE_SOURCE = auto()
@@ -50,18 +50,18 @@ class Role(Enum):
 
 # A property, of the component or of a part of it, that only this role has.
 _TELLING_PROPERTIES = {
-    "CurrentRowWhere": Role.SCD,
-    "NoMatchBehavior": Role.LOOKUP,
-    "NumKeyColumns": Role.MERGE_JOIN,
-    "EliminateDuplicates": Role.SORT,
-    "AggregationType": Role.AGGREGATE,
-    "EvaluationOrder": Role.CONDITIONAL_SPLIT,
-    "FriendlyExpression": Role.DERIVED_COLUMN,
-    "MapFlags": Role.CHARACTER_MAP,
-    "SourceInputColumnLineageID": Role.DATA_CONVERT,
-    "copyColumnId": Role.COPY_MAP,
-    "OutputColumnLineageID": Role.UNION_ALL,
-    "LineageItemSelected": Role.LINEAGE,
+    "CurrentRowWhere": Purpose.SCD,
+    "NoMatchBehavior": Purpose.LOOKUP,
+    "NumKeyColumns": Purpose.MERGE_JOIN,
+    "EliminateDuplicates": Purpose.SORT,
+    "AggregationType": Purpose.AGGREGATE,
+    "EvaluationOrder": Purpose.CONDITIONAL_SPLIT,
+    "FriendlyExpression": Purpose.DERIVED_COLUMN,
+    "MapFlags": Purpose.CHARACTER_MAP,
+    "SourceInputColumnLineageID": Purpose.DATA_CONVERT,
+    "copyColumnId": Purpose.COPY_MAP,
+    "OutputColumnLineageID": Purpose.UNION_ALL,
+    "LineageItemSelected": Purpose.LINEAGE,
 }
 
 
@@ -114,21 +114,21 @@ class Component:
         return self.task.package.connection(*(element.get(name, "") for element in found for name in names))
 
     @cached_property
-    def role(self) -> Role:
+    def role(self) -> Purpose:
         spelled = f"{self.class_name} {self.connection.kind}".lower().replace(" ", "")
         is_excel = "excel" in spelled or self.class_name == _EXCEL_SOURCE_2008  # it has OLE DB's settings
         is_excel |= "excel" in self.connection.part("extended properties").lower()
         names_table = any(name in self.properties for name in (*_TABLE_PROPERTIES, "OpenRowsetVariable"))
         if self.is_destination:
             if "flatfile" in spelled or is_excel:
-                return Role.FILE_DESTINATION
-            return Role.TABLE_DESTINATION if names_table else Role.OTHER
+                return Purpose.FILE_DESTINATION
+            return Purpose.TABLE_DESTINATION if names_table else Purpose.OTHER
         if self.inputs:
             return self._transformation()
         if is_excel or "flatfile" in spelled:
-            return Role.EXCEL_SOURCE if is_excel else Role.FILE_SOURCE
+            return Purpose.EXCEL_SOURCE if is_excel else Purpose.FILE_SOURCE
         has_query = any(name in self.properties for name in _QUERY_PROPERTIES)
-        return Role.DATABASE_SOURCE if names_table or has_query else Role.OTHER
+        return Purpose.DATABASE_SOURCE if names_table or has_query else Purpose.OTHER
 
     @property
     def is_destination(self) -> bool:
@@ -177,18 +177,18 @@ class Component:
         expression = self.task.expressions.get(place)
         return evaluation.expression(expression, place) if expression else self.properties.get(name, "")
 
-    def _transformation(self) -> Role:
+    def _transformation(self) -> Purpose:
         if words := in_words(self.class_name):
-            return Role.__members__.get(words.upper().replace(" ", "_"), Role.OTHER)
+            return Purpose.__members__.get(words.upper().replace(" ", "_"), Purpose.OTHER)
         held = {found.get("name") for found in self.element.iter("property")}
         if role := next((role for name, role in _TELLING_PROPERTIES.items() if name in held), None):
             return role
         if "SqlCommand" in held:
-            return Role.OLEDB_COMMAND
+            return Purpose.OLEDB_COMMAND
         if held == {"VariableName"}:
-            return Role.ROW_COUNT
+            return Purpose.ROW_COUNT
         only_passes_on = not held and all(port.get("synchronousInputId", "0") != "0" for port in self.ports)
-        return Role.MULTICAST if only_passes_on and not columns(self.element) else Role.OTHER
+        return Purpose.MULTICAST if only_passes_on and not columns(self.element) else Purpose.OTHER
 
 
 class Flow:

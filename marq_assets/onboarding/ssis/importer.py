@@ -9,7 +9,7 @@ from pathlib import Path
 
 from marq_assets.onboarding.ssis.copies import audit_columns
 from marq_assets.onboarding.ssis.files import File, UnreadableError, find_inputs, packages_in
-from marq_assets.onboarding.ssis.flows import Component, Flow, Role
+from marq_assets.onboarding.ssis.flows import Component, Flow, Purpose
 from marq_assets.onboarding.ssis.origin import PackageSource
 from marq_assets.onboarding.ssis.package import Package, Task
 from marq_assets.onboarding.ssis.scripts import Scripts
@@ -129,8 +129,8 @@ class Importer:
                 needless |= {own for command in commands for own in (command, *command.above)} - carried
                 needless |= set(commands)
         for part in (part for part in flow.components if not part.is_destination):
-            is_own_lookup = part.role is Role.LOOKUP and tables.reads_own_table(part)
-            is_command = part.role is Role.OLEDB_COMMAND
+            is_own_lookup = part.role is Purpose.LOOKUP and tables.reads_own_table(part)
+            is_command = part.role is Purpose.OLEDB_COMMAND
             if (
                 is_own_lookup
                 or audit_columns(part) is not None
@@ -144,7 +144,7 @@ class Importer:
         tables = self._tables
         report.loads += 1
         if not (target := tables.target_of(destination)):
-            unnamed = destination.role is Role.TABLE_DESTINATION and destination.above
+            unnamed = destination.role is Purpose.TABLE_DESTINATION and destination.above
             cause = ": its table is not named, or only while the package runs." if unnamed else ""
             report.not_carried_over.append(destination.described() + cause)
         elif target in tables.faults:

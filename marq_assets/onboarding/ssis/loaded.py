@@ -9,10 +9,10 @@ from marq_assets.onboarding.draft import identifier, in_house_style
 from marq_assets.onboarding.ssis.connections import Place
 from marq_assets.onboarding.ssis.formulas import TODAY
 from marq_assets.onboarding.ssis.query import PackageQuery
-from marq_assets.onboarding.ssis.reads import Read, plain_table
-from marq_assets.onboarding.ssis.relations import Members, Relation, table_sql
+from marq_assets.onboarding.ssis.reads import FlowRead, plain_table
+from marq_assets.onboarding.ssis.relations import FlowRelation, Members, table_sql
 from marq_assets.onboarding.ssis.row_steps import FROM_THE_CLOCK
-from marq_assets.onboarding.ssis.rows import Field, Select, aliased
+from marq_assets.onboarding.ssis.rows import PathColumn, Select, aliased
 from marq_assets.onboarding.ssis.values import UNTYPED, name_sql
 from marq_assets.project.names import UNKNOWN_MEMBER, VERSION_COLUMN_NAMES
 from marq_assets.project.queries import DUCKDB, table_references
@@ -27,7 +27,7 @@ VERSION_COLUMN = "marq's dimension has effective_from, effective_to and is_curre
 class Loaded:
     """An imported table, as its readers see it."""
 
-    relation: Relation
+    relation: FlowRelation
     gap: str = ""  # why it cannot be read
 
 
@@ -36,23 +36,23 @@ def members_only(dimension: Members) -> tuple[str, ...]:
     return f"{name_sql(dimension.surrogate)} <> {UNKNOWN_MEMBER}", *["is_current = 1"] * dimension.has_versions
 
 
-def as_in_project(table: Table, expected: Mapping[str, Field]) -> Loaded:
+def as_in_project(table: Table, expected: Mapping[str, PathColumn]) -> Loaded:
     """A file that the project has already. `expected` has the columns that the packages know."""
     columns = {name: column for name, column in expected.items() if column.name in table.columns or column.omitted}
     history = table_sql(table.name.history) * table.kind.keeps_history
-    relation = Relation(table_sql(table.name), columns, history=history)
+    relation = FlowRelation(table_sql(table.name), columns, history=history)
     if not isinstance(table, Dimension):
         return Loaded(relation)
     numbers = [name for name, column in expected.items() if column.type.is_integer or column.type == UNTYPED]
     identities = [name for name in numbers if name not in columns and name.endswith(("key", "sk", "id"))]
-    columns |= {name: Field(table.surrogate_key, BIGINT) for name in identities[:1]}
+    columns |= {name: PathColumn(table.surrogate_key, BIGINT) for name in identities[:1]}
     types = {column.name: column.type for column in expected.values()}
     key = {name: types.get(name, UNTYPED) for name in table.key}
     members = Members(table.name, key, table.surrogate_key, bool(table.header.effective))
     return Loaded(replace(relation, key=table.key, filters=members_only(members), dimension=members))
 
 
-def over_loaded(read: Read, tables: Mapping[Place, Loaded], select: Select, ordered: bool) -> Relation:
+def over_loaded(read: FlowRead, tables: Mapping[Place, Loaded], select: Select, ordered: bool) -> FlowRelation:
     """A query that reads only such tables, moved into the warehouse."""
     select.gaps += [loaded.gap for loaded in tables.values() if loaded.gap]
     query = read.query()
@@ -79,7 +79,7 @@ def over_loaded(read: Read, tables: Mapping[Place, Loaded], select: Select, orde
         relation = _narrowed(query, next(iter(tables.values())).relation, select)
     else:
         relation = _subquery(read, query, tables, select)
-        stamps = {name: Field(name, omitted=FROM_THE_CLOCK, stand_in=TODAY) for name in clocks}
+        stamps = {name: PathColumn(name, omitted=FROM_THE_CLOCK, stand_in=TODAY) for name in clocks}
         relation = replace(
             relation,
             columns={**relation.columns, **stamps},
@@ -108,7 +108,7 @@ def _join_texts(query: PackageQuery, tables: Mapping[Place, Loaded]) -> None:
             node.replace(exp.DPipe(this=node.left, expression=node.right))
 
 
-def _narrowed(query: PackageQuery, table: Relation, select: Select) -> Relation:
+def _narrowed(query: PackageQuery, table: FlowRelation, select: Select) -> FlowRelation:
     columns = {column.alias_or_name: table.column(column.unalias().name) for column in query.tree.selects}
     if not (clause := query.tree.args.get("where")):
         return replace(table, columns=columns)
@@ -134,7 +134,7 @@ def _narrowed(query: PackageQuery, table: Relation, select: Select) -> Relation:
     return replace(table, columns=columns, filters=(*table.filters, f"({condition})"), dimension=None)
 
 
-def _subquery(read: Read, query: PackageQuery, tables: Mapping[Place, Loaded], select: Select) -> Relation:
+def _subquery(read: FlowRead, query: PackageQuery, tables: Mapping[Place, Loaded], select: Select) -> FlowRelation:
     used = {column.name for column in query.tree.find_all(exp.Column) if not column.is_star}
     aliases = query.tree.find_all(exp.Alias)
     known = {alias.alias for alias in aliases if all(own.name != alias.alias for own in alias.find_all(exp.Column))}
@@ -156,5 +156,5 @@ def _subquery(read: Read, query: PackageQuery, tables: Mapping[Place, Loaded], s
         column.set("db", None)
         column.set("catalog", None)
     saved = {name.lower(): type_ for name, type_ in read.saved.items()}
-    columns = {name: Field(name, saved.get(name, UNTYPED)) for name in query.tree.named_selects}
-    return Relation(select.add(f"{read.component.name} query", in_house_style(query.tree, DUCKDB)), columns)
+    columns = {name: PathColumn(name, saved.get(name, UNTYPED)) for name in query.tree.named_selects}
+    return FlowRelation(select.add(f"{read.component.name} query", in_house_style(query.tree, DUCKDB)), columns)

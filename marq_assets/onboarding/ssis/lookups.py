@@ -10,9 +10,18 @@ from defusedxml.ElementTree import fromstring
 
 from marq_assets.onboarding.ssis.elements import whole_number
 from marq_assets.onboarding.ssis.flows import Component, columns, is_error, label, lineage, properties
-from marq_assets.onboarding.ssis.relations import Relation
+from marq_assets.onboarding.ssis.relations import FlowRelation
 from marq_assets.onboarding.ssis.row_steps import FROM_STORED_ROWS, IGNORE, REDIRECT, Step, error_columns
-from marq_assets.onboarding.ssis.rows import STORED, Field, KeyLookup, Rows, aliased, free_name, select_sql, where
+from marq_assets.onboarding.ssis.rows import (
+    STORED,
+    KeyLookup,
+    PathColumn,
+    PathRows,
+    aliased,
+    free_name,
+    select_sql,
+    where,
+)
 from marq_assets.onboarding.ssis.values import UNTYPED, name_sql, null, ssis_type, type_of
 from marq_assets.project.names import UNKNOWN_MEMBER
 from marq_assets.project.types import SqlType
@@ -62,20 +71,22 @@ class LookupSettings:
                 yield column, name.lower()
 
 
-def in_own_table(step: Step, rows: Rows, lookup: LookupSettings) -> Rows:
+def in_own_table(step: Step, rows: PathRows, lookup: LookupSettings) -> PathRows:
     """A Lookup of the table that the flow fills. A model gives all of its rows, as if that table were empty."""
     if lookup.takes_misses(step.port):
         return replace(rows, fields={**rows.fields, **error_columns(step.port)})
     if not (step.port is lookup.match and lookup.keeps_misses):
         return STORED
     missed = {
-        lineage(column): Field(label(column), type_of(column), omitted=FROM_STORED_ROWS, stand_in=null(type_of(column)))
+        lineage(column): PathColumn(
+            label(column), type_of(column), omitted=FROM_STORED_ROWS, stand_in=null(type_of(column))
+        )
         for column in lookup.copies
     }
     return replace(rows, fields={**rows.fields, **missed})
 
 
-def looked_up(step: Step, rows: Rows, lookup: LookupSettings, reference: Relation) -> Rows:
+def looked_up(step: Step, rows: PathRows, lookup: LookupSettings, reference: FlowRelation) -> PathRows:
     component, select = step.component, step.select
     custom = component.properties.get("SqlCommandParam", "").strip()
     if lookup.in_database and custom and not _PLAIN_PARAMETERS.search(custom):
@@ -100,19 +111,19 @@ def looked_up(step: Step, rows: Rows, lookup: LookupSettings, reference: Relatio
         fields[lineage(column)] = source = keys.get(lineage(column)) or reference.column(name)
         if source.is_real:
             type_ = type_of(column) if source.type == UNTYPED else source.type
-            fields[lineage(column)] = made = Field(free_name(label(column) or name, names), type_)
+            fields[lineage(column)] = made = PathColumn(free_name(label(column) or name, names), type_)
             names.add(made.name)
             added.append(aliased(select.value(source, "r").sql, made.name))
     join = f"{'left join' if lookup.keeps_misses or lookup.fails else 'join'} {first} as r\n    on {on}"
     sql = select_sql(["i.*", *added], f"{rows.relation} as i", join)
-    return Rows(select.add(step.name, sql), fields, frozenset(names), rows.key)
+    return PathRows(select.add(step.name, sql), fields, frozenset(names), rows.key)
 
 
-def _is_surrogate(name: str, reference: Relation) -> bool:
+def _is_surrogate(name: str, reference: FlowRelation) -> bool:
     return reference.dimension is not None and reference.column(name).name == reference.dimension.surrogate
 
 
-def _key_lookup(step: Step, rows: Rows, lookup: LookupSettings, reference: Relation) -> Field | None:
+def _key_lookup(step: Step, rows: PathRows, lookup: LookupSettings, reference: FlowRelation) -> PathColumn | None:
     """A dimension's own key, left to the fact's `[lookups]`, if the Lookup joins on just what identifies a member."""
     component, select, dimension = step.component, step.select, reference.dimension
     joined = {reference.column(name).name: rows.field(lineage(column)) for column, name in lookup.joins.items()}
@@ -123,10 +134,10 @@ def _key_lookup(step: Step, rows: Rows, lookup: LookupSettings, reference: Relat
             f'The database compared the text in "{component.name}". For its key, case and blanks count.'
         )
     on = tuple(step.conversions()(select.value(joined[name]), dimension.key[name]) for name in dimension.key)
-    return Field("", key_lookup=KeyLookup(component, dimension.name, on, dimension.has_versions))
+    return PathColumn("", key_lookup=KeyLookup(component, dimension.name, on, dimension.has_versions))
 
 
-def _first_matches(step: Step, lookup: LookupSettings, reference: Relation) -> str:
+def _first_matches(step: Step, lookup: LookupSettings, reference: FlowRelation) -> str:
     """A CTE with one reference row for each value that is looked up, so that no row is ever multiplied."""
     select = step.select
     joined = [reference.column(name) for name in lookup.joins.values()]
@@ -147,7 +158,7 @@ def _first_matches(step: Step, lookup: LookupSettings, reference: Relation) -> s
     return name_sql(written) if written else select.add(f"{step.component.name} reference", sql)
 
 
-def _condition(step: Step, rows: Rows, lookup: LookupSettings, reference: Relation) -> str:
+def _condition(step: Step, rows: PathRows, lookup: LookupSettings, reference: FlowRelation) -> str:
     """SSIS's own cache matches NULL with NULL, and a database does not."""
     conditions = []
     for column, name in lookup.joins.items():
@@ -165,6 +176,6 @@ def _condition(step: Step, rows: Rows, lookup: LookupSettings, reference: Relati
     return " and ".join(conditions) or "false"
 
 
-def _compared(lookup: LookupSettings, sql: str, column: Field) -> str:
+def _compared(lookup: LookupSettings, sql: str, column: PathColumn) -> str:
     by_collation = lookup.in_database and lookup.component.connection.dialect == "tsql"
     return f"lower(rtrim({sql}, ' '))" if by_collation and null(column.type).is_text else sql

@@ -5,16 +5,16 @@ from dataclasses import dataclass, field
 
 from marq_assets.onboarding.ssis.elements import is_true
 from marq_assets.onboarding.ssis.files import UnreadableError
-from marq_assets.onboarding.ssis.flows import Role
+from marq_assets.onboarding.ssis.flows import Purpose
 from marq_assets.onboarding.ssis.loaded import VERSION_COLUMN, members_only
-from marq_assets.onboarding.ssis.relations import Members, Relation, table_sql
+from marq_assets.onboarding.ssis.relations import FlowRelation, Members, table_sql
 from marq_assets.onboarding.ssis.row_steps import FROM_STORED_ROWS, SENSITIVE
 from marq_assets.onboarding.ssis.rows import (
     DELETED_AT,
     STORED,
     VALID_FROM,
-    Field,
-    Rows,
+    PathColumn,
+    PathRows,
     Select,
     aliased,
     free_name,
@@ -48,12 +48,12 @@ class _Branch:
     """One flow's rows."""
 
     upkeep: Upkeep
-    rows: Rows
-    fields: dict[str, Field]  # by the destination's name
+    rows: PathRows
+    fields: dict[str, PathColumn]  # by the destination's name
     values: dict[str, Value] = field(default_factory=dict)  # by the model's name
 
 
-def left_out(columns: dict[str, Field], text: TableText) -> None:
+def left_out(columns: dict[str, PathColumn], text: TableText) -> None:
     """Tells of the destination's columns that the table lacks."""
     for reason in dict.fromkeys(column.omitted for column in columns.values() if column.omitted):
         names = ", ".join(name for name, column in columns.items() if column.omitted == reason)
@@ -72,9 +72,11 @@ def _is_layered(flows: Sequence[Upkeep]) -> bool:
     return bool(firsts and last.key[0]) and all(not own.key[0] and own.destination.task in before for own in firsts)
 
 
-def unfilled(upkeep: Upkeep) -> dict[str, Field]:
+def unfilled(upkeep: Upkeep) -> dict[str, PathColumn]:
     filled = set(map(str.lower, mapping(upkeep.destination)))
-    return {name: Field(name, omitted=_NOT_FILLED) for name in table_columns(upkeep.destination) if name not in filled}
+    return {
+        name: PathColumn(name, omitted=_NOT_FILLED) for name in table_columns(upkeep.destination) if name not in filled
+    }
 
 
 class ModelWriter:
@@ -87,7 +89,7 @@ class ModelWriter:
         self._types = {own: type_ for flow in flows for own, type_ in table_columns(flow.destination).items()}
         self._surrogate = f"{name.table.removeprefix('dim_')}_key"
 
-    def write(self) -> tuple[TableText, Relation]:
+    def write(self) -> tuple[TableText, FlowRelation]:
         """Tries again for as long as it learns that a key which it left to `[lookups]` is needed as a value."""
         select = Select()
         while True:
@@ -96,7 +98,7 @@ class ModelWriter:
             if select.joined == joined:
                 return written
 
-    def _attempt(self, select: Select) -> tuple[TableText, Relation]:
+    def _attempt(self, select: Select) -> tuple[TableText, FlowRelation]:
         packages = " and ".join(dict.fromkeys(flow.destination.task.package.name for flow in self._flows))
         text = TableText(self._name, TableKind.TABLE, f"Imported from {packages}.")
         text.notes, text.to_do, text.gaps = select.notes, select.to_do, select.gaps
@@ -105,7 +107,7 @@ class ModelWriter:
         text.kind = self._kind(branches, key, select)
         columns = self._columns(branches, text, select)
         text.key = tuple(columns[name].name for name in key if columns[name].is_real)
-        relation = Relation(table_sql(self._name), columns, text.key)
+        relation = FlowRelation(table_sql(self._name), columns, text.key)
         if text.kind.keeps_members:
             relation = self._as_dimension(branches, text, columns)
         left_out(columns, text)
@@ -123,7 +125,7 @@ class ModelWriter:
         final = "\n\nunion all\n\n".join(finals)
         text.body = select.statement(self._updated(final, branches, text, select) if updates else final)
         if select.failures:
-            check = {"description": "Rows on which the package would have stopped.", "severity": "reject"}
+            check = {"description": "PathRows on which the package would have stopped.", "severity": "reject"}
             text.sections[f"checks.{_CHECK}"] = check | {"sql": select.statement("\nunion all\n".join(select.failures))}
         return text, relation
 
@@ -148,8 +150,8 @@ class ModelWriter:
         if rows.stored or not fields:
             select.gaps.append(f"no new row of a source reaches {destination.described()}.")
         for name in fields.keys() & {column.name for column in AUDIT_COLUMNS}:
-            fields[name] = Field(name, omitted=_MARQS_OWN)
-        fields |= {name: Field(name, omitted=VERSION_COLUMN) for name in sorted(self._flows[-1].version_columns)}
+            fields[name] = PathColumn(name, omitted=_MARQS_OWN)
+        fields |= {name: PathColumn(name, omitted=VERSION_COLUMN) for name in sorted(self._flows[-1].version_columns)}
         from_source = {name for name, column in fields.items() if column.is_real}
         for command in upkeep.commands:
             if fault := upkeep.fault_of(command, from_source):
@@ -176,7 +178,7 @@ class ModelWriter:
                 return tuple(dict.fromkeys(key)), origin
         return (), ""
 
-    def _is_kept_whole(self, name: str, column: Field) -> bool:
+    def _is_kept_whole(self, name: str, column: PathColumn) -> bool:
         stored_as = self._types.get(name, UNTYPED)
         return column.is_real and (
             stored_as == UNTYPED or unsized(stored_as.widened(column.type) or UNTYPED) == unsized(stored_as)
@@ -197,7 +199,7 @@ class ModelWriter:
             return TableKind.DIMENSION
         return TableKind.FACT if looks_up else TableKind.TABLE
 
-    def _columns(self, branches: Sequence[_Branch], text: TableText, select: Select) -> dict[str, Field]:
+    def _columns(self, branches: Sequence[_Branch], text: TableText, select: Select) -> dict[str, PathColumn]:
         """Gives each branch its values. A column that one flow does not fill is NULL in its rows."""
         columns, looked_up = {}, []
         reserved = {*VERSION_COLUMN_NAMES, self._surrogate} if text.kind.keeps_members else set()
@@ -205,7 +207,7 @@ class ModelWriter:
             given = [branch.fields.get(name) for branch in branches]
             present, type_ = [column for column in given if column], self._types.get(name, UNTYPED)
             dimensions = {column and column.key_lookup and column.key_lookup.dimension for column in given}
-            columns[name] = Field(f"source_{name}" if name in reserved else name, type_)
+            columns[name] = PathColumn(f"source_{name}" if name in reserved else name, type_)
             if all(column.omitted for column in present):
                 columns[name] = present[0]
             elif len(dimensions) == 1 and None not in dimensions and not text.kind.keeps_members:
@@ -218,7 +220,7 @@ class ModelWriter:
             columns |= {name: column for name, column in unfilled(flow).items() if name not in columns}
         return columns
 
-    def _stored(self, column: Field | None, name: str, select: Select) -> Value:
+    def _stored(self, column: PathColumn | None, name: str, select: Select) -> Value:
         type_ = self._types.get(name, UNTYPED)
         try:
             value = select.value(column) if column else null(type_)
@@ -261,10 +263,12 @@ class ModelWriter:
         parts = {"effective_from": VALID_FROM} | ({} if self._layered else {"deleted_at": DELETED_AT})
         return {name: Value(name_sql(branch.rows.field(own).name)) for name, own in parts.items()}
 
-    def _as_dimension(self, branches: Sequence[_Branch], text: TableText, columns: dict[str, Field]) -> Relation:
+    def _as_dimension(
+        self, branches: Sequence[_Branch], text: TableText, columns: dict[str, PathColumn]
+    ) -> FlowRelation:
         upkeep = self._flows[-1]
         if identity := self._identity.column:
-            columns[identity] = Field(self._surrogate, BIGINT)
+            columns[identity] = PathColumn(self._surrogate, BIGINT)
             text.notes.append(
                 f"marq numbers the rows anew, in {self._surrogate}"
                 + f", for {identity}" * (identity != self._surrogate)
@@ -283,8 +287,8 @@ class ModelWriter:
             )
             if upkeep.of_type(CHANGING) and not is_true(upkeep.wizard.properties.get("UpdateChangingAttributeHistory")):
                 text.notes.append("marq overwrites a changing attribute in old versions too, which the wizard did not.")
-            if any(part.role is Role.LOOKUP for part in upkeep.wizard.above):
+            if any(part.role is Purpose.LOOKUP for part in upkeep.wizard.above):
                 text.notes.append("Every version has the values that its Lookups find today.")
         types = {column.name: column.type for column in columns.values()}
         members = Members(self._name, {name: types[name] for name in text.key}, self._surrogate, upkeep.has_versions)
-        return Relation(table_sql(self._name), columns, text.key, members_only(members), dimension=members)
+        return FlowRelation(table_sql(self._name), columns, text.key, members_only(members), dimension=members)

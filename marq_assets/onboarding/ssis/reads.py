@@ -10,7 +10,7 @@ from marq_assets.onboarding.probes import only_table
 from marq_assets.onboarding.ssis.connections import Place
 from marq_assets.onboarding.ssis.expressions import UNKNOWN, Evaluation
 from marq_assets.onboarding.ssis.files import UnreadableError
-from marq_assets.onboarding.ssis.flows import Component, Role, columns, external, label
+from marq_assets.onboarding.ssis.flows import Component, Purpose, columns, external, label
 from marq_assets.onboarding.ssis.formulas import saved_value
 from marq_assets.onboarding.ssis.lookups import LookupSettings
 from marq_assets.onboarding.ssis.origin import PackageSource
@@ -21,7 +21,7 @@ from marq_assets.project.queries import table_references
 from marq_assets.project.types import SqlType
 
 
-class Read:
+class FlowRead:
     """One component's query, and the columns that the package saved for it."""
 
     def __init__(self, component: Component, origin: PackageSource, scripts: Scripts) -> None:
@@ -30,7 +30,7 @@ class Read:
     @cached_property
     def saved(self) -> dict[str, SqlType]:
         """As the database spells them."""
-        if self.component.role is Role.LOOKUP:
+        if self.component.role is Purpose.LOOKUP:
             return LookupSettings(self.component).reference_columns
         found = (external(column, port) for port in self.component.outputs for column in columns(port))
         return {label(column): type_of(column) for column in found}
@@ -70,7 +70,7 @@ class Read:
     def at_source(self) -> PackageQuery:
         """With each column named."""
         query = self.query()
-        for node in query.tree.find_all(exp.Table, exp.Column) if self.component.role is not Role.LOOKUP else ():
+        for node in query.tree.find_all(exp.Table, exp.Column) if self.component.role is not Purpose.LOOKUP else ():
             if node.text("catalog").lower() == self.component.connection.database[1] and node.text("db"):
                 node.set("catalog", None)
         query.tidy_names(self._origin.schema)

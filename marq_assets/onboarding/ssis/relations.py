@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from marq_assets.onboarding.ssis.rows import Field
+from marq_assets.onboarding.ssis.rows import PathColumn
 from marq_assets.onboarding.ssis.table_text import TableText
 from marq_assets.onboarding.ssis.values import name_sql
 from marq_assets.project.names import TableName
@@ -25,11 +25,11 @@ class Members:
 
 
 @dataclass(frozen=True)
-class Relation:
+class FlowRelation:
     """A table or a subquery, with its columns under the names that a package knows, in lower case."""
 
     sql: str
-    columns: Mapping[str, Field]
+    columns: Mapping[str, PathColumn]
     key: tuple[str, ...] = ()
     filters: tuple[str, ...] = ()
     order: tuple[str, ...] = ()
@@ -38,8 +38,8 @@ class Relation:
     fills_empty_cells: bool = False  # SSIS reads NULL as empty text, or as 0
     variables: Mapping[str, str] = field(default_factory=dict)  # SQL for those that a loop sets, by `@name`
 
-    def column(self, name: str) -> Field:
-        missing = Field(name, gap=f"`{name}` is read from a table whose imported file has no such column.")
+    def column(self, name: str) -> PathColumn:
+        missing = PathColumn(name, gap=f"`{name}` is read from a table whose imported file has no such column.")
         return self.columns.get(name.lower(), missing)
 
 
@@ -48,7 +48,7 @@ class Stage:
     """A staged table's file, and how one component reads it."""
 
     text: TableText
-    relation: Relation
+    relation: FlowRelation
     gaps: Sequence[str] = ()  # for that reader alone
 
 

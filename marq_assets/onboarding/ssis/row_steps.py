@@ -6,10 +6,10 @@ from xml.etree.ElementTree import Element
 
 from marq_assets.onboarding.ssis.elements import is_true, whole_number
 from marq_assets.onboarding.ssis.files import UnreadableError
-from marq_assets.onboarding.ssis.flows import Component, Role, columns, is_error, label, lineage, properties
+from marq_assets.onboarding.ssis.flows import Component, Purpose, columns, is_error, label, lineage, properties
 from marq_assets.onboarding.ssis.formulas import AboutTheRunError, Formula
 from marq_assets.onboarding.ssis.grammar import bare_id
-from marq_assets.onboarding.ssis.rows import Field, Rows, Select, aliased, free_name, select_sql, where
+from marq_assets.onboarding.ssis.rows import PathColumn, PathRows, Select, aliased, free_name, select_sql, where
 from marq_assets.onboarding.ssis.values import (
     UNTYPED,
     Binding,
@@ -56,9 +56,9 @@ class Step:
 class Reading:
     """Gives an expression its columns, and remembers which."""
 
-    def __init__(self, step: Step, rows: Rows) -> None:
+    def __init__(self, step: Step, rows: PathRows) -> None:
         self._step, self._rows = step, rows
-        self.read: list[Field] = []
+        self.read: list[PathColumn] = []
 
     def __call__(self, reference: str) -> Value:
         if reference.startswith("@"):
@@ -83,16 +83,16 @@ def expression_of(element: Element) -> str:
     return own.get("Expression") or own.get("FriendlyExpression", "")
 
 
-def error_columns(port: Element) -> dict[str, Field]:
-    return {lineage(column): Field(label(column), omitted=ABOUT_THE_RUN) for column in columns(port)}
+def error_columns(port: Element) -> dict[str, PathColumn]:
+    return {lineage(column): PathColumn(label(column), omitted=ABOUT_THE_RUN) for column in columns(port)}
 
 
-def computed(step: Step, rows: Rows) -> Rows:
+def computed(step: Step, rows: PathRows) -> PathRows:
     """Derived Column, Data Conversion, Copy Column, Character Map and Audit."""
     fields, names, added, redirected = dict(rows.fields), set(rows.names), [], []
     for column in computed_columns(step.component):
         type_ = type_of(column) if column.tag == "outputColumn" else rows.field(lineage(column)).type
-        made = Field(free_name(label(column) or rows.field(lineage(column)).name, names), type_)
+        made = PathColumn(free_name(label(column) or rows.field(lineage(column)).name, names), type_)
         on_error, on_cut = column.get("errorRowDisposition"), column.get("truncationRowDisposition")
         value, made = _computed_value(step, rows, column, made, step.conversions(on_error not in (IGNORE, REDIRECT)))
         if value:
@@ -119,7 +119,7 @@ def computed(step: Step, rows: Rows) -> Rows:
         failed = step.select.passed_on(step.name, rows, where([_any_of(redirected)]))
         return replace(failed, fields={**rows.fields, **error_columns(step.port)})
     sql = select_sql(["*", *added], rows.relation, where([_none_of(redirected)] if redirected else []))
-    return Rows(step.select.add(step.name, sql), fields, frozenset(names), rows.key)
+    return PathRows(step.select.add(step.name, sql), fields, frozenset(names), rows.key)
 
 
 def computed_columns(component: Component) -> Iterator[Element]:
@@ -131,21 +131,21 @@ def computed_columns(component: Component) -> Iterator[Element]:
 
 
 def _computed_value(
-    step: Step, rows: Rows, column: Element, made: Field, convert: Conversions
-) -> tuple[Value | None, Field]:
+    step: Step, rows: PathRows, column: Element, made: PathColumn, convert: Conversions
+) -> tuple[Value | None, PathColumn]:
     """No value if the SQL is to have no such column; the field then says why."""
     component, reading, own = step.component, Reading(step, rows), properties(column)
     formula = Formula(component.task, reading, convert)
     try:
-        if component.role is Role.LINEAGE:
+        if component.role is Purpose.LINEAGE:
             raise AboutTheRunError(ABOUT_THE_RUN)
-        if component.role is Role.DERIVED_COLUMN:
+        if component.role is Purpose.DERIVED_COLUMN:
             value = formula.translate(expression_of(column))
         else:
             value = reading(
                 bare_id(own.get("SourceInputColumnLineageID") or own.get("copyColumnId") or lineage(column))
             )
-        if component.role is Role.CHARACTER_MAP:
+        if component.role is Purpose.CHARACTER_MAP:
             if own.get("MapFlags") not in _CASES:
                 raise UnreadableError("only its changes of case are translated.")
             value = replace(value, sql=f"{_CASES[own['MapFlags']]}({value.sql})")
@@ -172,7 +172,7 @@ def _computed_value(
     return value, made
 
 
-def split(step: Step, rows: Rows) -> Rows:
+def split(step: Step, rows: PathRows) -> PathRows:
     """A row goes to the first output whose condition is true."""
     component, select = step.component, step.select
     cases = [
@@ -208,16 +208,16 @@ def split(step: Step, rows: Rows) -> Rows:
     return select.passed_on(name, rows, where(earlier))
 
 
-def unknown(step: Step, rows: Rows, gap: str) -> Rows:
+def unknown(step: Step, rows: PathRows, gap: str) -> PathRows:
     """A component that has no translation. Its columns are there to be filled in."""
     step.select.gaps.append(gap)
     fields, names = dict(rows.fields), set(rows.names)
     for column in columns(step.port):
-        fields[lineage(column)] = Field(free_name(label(column), names), type_of(column))
+        fields[lineage(column)] = PathColumn(free_name(label(column), names), type_of(column))
         names.add(fields[lineage(column)].name)
     added = [aliased("null", name) for name in sorted(names - rows.names)]
     sql = select_sql(["*", *added], rows.relation) if rows.relation else f"select {', '.join(added) or 'null'}"
-    return Rows(step.select.add(step.name, sql), fields, frozenset(names))
+    return PathRows(step.select.add(step.name, sql), fields, frozenset(names))
 
 
 def _any_of(conditions: Iterable[str]) -> str:

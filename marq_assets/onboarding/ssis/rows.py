@@ -27,7 +27,7 @@ class KeyLookup:
 
 
 @dataclass(frozen=True)
-class Field:
+class PathColumn:
     """A column on a path. Of the attributes after `type`, any one means that the SQL has no such column."""
 
     name: str
@@ -43,24 +43,24 @@ class Field:
 
 
 @dataclass(frozen=True)
-class Rows:
+class PathRows:
     """What a path carries."""
 
     relation: str
-    fields: Mapping[str, Field]  # by lineage id
+    fields: Mapping[str, PathColumn]  # by lineage id
     names: frozenset[str] = frozenset()  # of every column of the relation, also those that no longer have a lineage
     key: tuple[str, ...] = ()  # names that are known to identify a row
     stored: bool = False  # these are rows that the destination has already, which marq's own load sees to
 
-    def field(self, lineage: str) -> Field:
-        return self.fields.get(lineage) or Field("unknown", gap="a column that is not on its path is used.")
+    def field(self, lineage: str) -> PathColumn:
+        return self.fields.get(lineage) or PathColumn("unknown", gap="a column that is not on its path is used.")
 
     @property
-    def versioning(self) -> dict[str, Field]:
+    def versioning(self) -> dict[str, PathColumn]:
         return {lineage: self.fields[lineage] for lineage in (VALID_FROM, DELETED_AT) if lineage in self.fields}
 
 
-STORED = Rows("", {}, stored=True)
+STORED = PathRows("", {}, stored=True)
 
 
 def free_name(wanted: str, taken: Container[str]) -> str:
@@ -103,10 +103,10 @@ class Select:
         self.ctes[name := free_name(wanted, self.ctes)] = sql
         return name_sql(name)
 
-    def passed_on(self, wanted: str, rows: Rows, *clauses: str) -> Rows:
+    def passed_on(self, wanted: str, rows: PathRows, *clauses: str) -> PathRows:
         return replace(rows, relation=self.add(wanted, select_sql(["*"], rows.relation, *clauses)))
 
-    def value(self, column: Field, alias: str = "") -> Value:
+    def value(self, column: PathColumn, alias: str = "") -> Value:
         """For a use on which rows depend, as in a condition."""
         if column.is_real:
             return Value(f"{alias}{alias and '.'}{name_sql(column.name)}", column.type)

@@ -8,11 +8,11 @@ from marq_assets.onboarding.ssis.elements import is_true, whole_number
 from marq_assets.onboarding.ssis.flows import columns, id_of, label, lineage, properties
 from marq_assets.onboarding.ssis.grammar import bare_id
 from marq_assets.onboarding.ssis.row_steps import Step
-from marq_assets.onboarding.ssis.rows import STORED, VALID_FROM, Field, Rows, aliased, free_name, select_sql
+from marq_assets.onboarding.ssis.rows import STORED, VALID_FROM, PathColumn, PathRows, aliased, free_name, select_sql
 from marq_assets.onboarding.ssis.values import UNTYPED, Value, name_sql, null, type_of
 from marq_assets.project.types import BIGINT
 
-Inputs = Sequence[tuple[Element, Rows]]
+Inputs = Sequence[tuple[Element, PathRows]]
 
 _JOINS = {"0": "full join", "1": "left join", "2": "join"}
 _AGGREGATES = {
@@ -27,7 +27,7 @@ _GROUP, _COUNT_ALL, _COUNT_DISTINCT = "0", "2", "3"
 _IGNORE_CASE = 1
 
 
-def union(step: Step, inputs: Inputs) -> Rows:
+def union(step: Step, inputs: Inputs) -> PathRows:
     """An output that an input does not map is NULL there."""
     inputs = [(port, rows) for port, rows in inputs if not rows.stored]
     given = [
@@ -42,12 +42,12 @@ def union(step: Step, inputs: Inputs) -> Rows:
         return replace(step.select.passed_on(step.name, inputs[0][1]), fields=given[0])
     if all(rows.versioning for _, rows in inputs):
         outputs |= {own: (column.name, column.type) for own, column in inputs[0][1].versioning.items()}
-    fields: dict[str, Field] = {}
+    fields: dict[str, PathColumn] = {}
     branches: list[list[str]] = [[] for _ in inputs]
     for own, (name, type_) in outputs.items():
         parts = [fields_given.get(own) for fields_given in given]
         present = [part for part in parts if part]
-        fields[own] = made = Field(free_name(name, {column.name for column in fields.values()}), type_)
+        fields[own] = made = PathColumn(free_name(name, {column.name for column in fields.values()}), type_)
         if present and (all(part.omitted for part in present) or any(part.gap for part in present)):
             fields[own] = next((part for part in present if part.gap), present[0])
             continue
@@ -60,7 +60,7 @@ def union(step: Step, inputs: Inputs) -> Rows:
     return _made(step, sql, fields)
 
 
-def merge_join(step: Step, inputs: Inputs) -> Rows:
+def merge_join(step: Step, inputs: Inputs) -> PathRows:
     settings, select = step.component.properties, step.select
     if len(inputs) != 2 or any(rows.stored for _, rows in inputs):
         select.gaps.append(f"{step.component.described()} joins rows that its flow's own table holds, or none.")
@@ -73,18 +73,18 @@ def merge_join(step: Step, inputs: Inputs) -> Rows:
     equals = "is not distinct from" if is_true(settings.get("TreatNullsAsEqual", "true")) else "="
     on = "\n    and ".join(f"{a} {equals} {b}" for a, b in zip(left, right, strict=False)) or "false"
     taken = {id_of(c): (alias, rows.field(lineage(c))) for alias, (port, rows) in sides for c in columns(port)}
-    fields: dict[str, Field] = {}
+    fields: dict[str, PathColumn] = {}
     listed = []
     for column in columns(step.port):
         alias, source = taken.get(bare_id(properties(column).get("InputColumnID", "")), ("", STORED.field("")))
-        made = Field(free_name(label(column), {other.name for other in fields.values()}), source.type)
+        made = PathColumn(free_name(label(column), {other.name for other in fields.values()}), source.type)
         fields[lineage(column)] = source if source.gap or source.omitted else made
         listed += [] if source.gap or source.omitted else [aliased(select.value(source, alias).sql, made.name)]
     join = f"{_JOINS.get(settings.get('JoinType', ''), 'join')} {inputs[1][1].relation} as r\n    on {on}"
     return _made(step, select_sql(listed or ["1 as one"], f"{inputs[0][1].relation} as l", join), fields)
 
 
-def sort(step: Step, inputs: Inputs) -> Rows:
+def sort(step: Step, inputs: Inputs) -> PathRows:
     """A table has no order, so only the removal of duplicates is left."""
     (port, rows), select = inputs[0], step.select
     fields = {lineage(c): rows.field(bare_id(properties(c).get("SortColumnId", ""))) for c in columns(step.port)}
@@ -107,9 +107,9 @@ def sort(step: Step, inputs: Inputs) -> Rows:
     return replace(unique, fields=fields, key=tuple(key.name for key, _ in keys))
 
 
-def aggregate(step: Step, inputs: Inputs) -> Rows:
+def aggregate(step: Step, inputs: Inputs) -> PathRows:
     rows, select = inputs[0][1], step.select
-    fields: dict[str, Field] = {}
+    fields: dict[str, PathColumn] = {}
     listed, groups, key = [], [], []
     for column in columns(step.port):
         own = properties(column)
@@ -132,17 +132,17 @@ def aggregate(step: Step, inputs: Inputs) -> Rows:
                 sql = _AGGREGATES[kind].format(compared if kind == _COUNT_DISTINCT else value.sql)
                 value = Value(sql, {"c": BIGINT, "m": value.type}.get(sql[0], UNTYPED))
                 value = value if value.type != UNTYPED else step.conversions()(value, type_of(column))
-        fields[lineage(column)] = Field(name, value.type)
+        fields[lineage(column)] = PathColumn(name, value.type)
         listed.append(aliased(value.sql, name))
     sql = select_sql(listed or ["count(*) as row_count"], rows.relation, f"group by {', '.join(groups)}" * bool(groups))
     return replace(_made(step, sql, fields), key=tuple(key))
 
 
-def _made(step: Step, sql: str, fields: dict[str, Field]) -> Rows:
-    return Rows(step.select.add(step.name, sql), fields, frozenset(column.name for column in fields.values()))
+def _made(step: Step, sql: str, fields: dict[str, PathColumn]) -> PathRows:
+    return PathRows(step.select.add(step.name, sql), fields, frozenset(column.name for column in fields.values()))
 
 
-def _sort_keys(step: Step, port: Element, rows: Rows, alias: str) -> list[str]:
+def _sort_keys(step: Step, port: Element, rows: PathRows, alias: str) -> list[str]:
     """Where a sort key is made, it has its place; an input keeps a copy of that."""
     made = {lineage(c): c for part in step.component.above for c in part.element.iter("outputColumn")}
     keys = {}

@@ -2,20 +2,20 @@
 
 from marq_assets.onboarding.ssis.elements import is_true, setting
 from marq_assets.onboarding.ssis.flat_files import file_columns, layout_of, unescaped
-from marq_assets.onboarding.ssis.flows import Component, Flow, Role
+from marq_assets.onboarding.ssis.flows import Component, Flow, Purpose
 from marq_assets.onboarding.ssis.package import Task
 from marq_assets.onboarding.ssis.scripts import emptied_tables
 from marq_assets.onboarding.ssis.table_text import TableText
-from marq_assets.onboarding.ssis.targets import EXPORTS, Target
+from marq_assets.onboarding.ssis.targets import EXPORTS, FlowTarget
 
 
 def loops_replaced(flow: Flow) -> list[Task]:
     """Those over a folder's files, for which a pattern of names stands."""
-    sources = (part for part in flow.components if part.role in (Role.FILE_SOURCE, Role.EXCEL_SOURCE))
+    sources = (part for part in flow.components if part.role in (Purpose.FILE_SOURCE, Purpose.EXCEL_SOURCE))
     return [loop for part in sources if (loop := layout_of(part).loop)]
 
 
-def add_surroundings(text: TableText, target: Target) -> None:
+def add_surroundings(text: TableText, target: FlowTarget) -> None:
     distinct = target.distinct
     if len(distinct) < len(target.destinations):
         text.notes.append("Several flows load it in the same way. Their rows are taken once.")
@@ -30,7 +30,7 @@ def add_surroundings(text: TableText, target: Target) -> None:
             text.notes.append(f'"{task.name}" ran only {task.condition}. marq loads the table in every run.')
 
 
-def add_export(text: TableText, target: Target) -> None:
+def add_export(text: TableText, target: FlowTarget) -> None:
     destination = target.destinations[0]
     details, path = destination.connection.details, f"{EXPORTS}/{target.name.table}.csv"
     text.settings["export"] = {"path": path, "spreadsheet": False}
@@ -43,7 +43,7 @@ def add_export(text: TableText, target: Target) -> None:
         text.to_do.append(f"{destination.described()} named its file anew in each run. It now has one name.")
 
 
-def _replace_each_other(target: Target) -> bool:
+def _replace_each_other(target: FlowTarget) -> bool:
     """Whether a table is emptied between its flows, or a condition chooses among them."""
     tasks = list(dict.fromkeys(own.task for own in target.distinct))
     if not target.place:

@@ -12,18 +12,18 @@ from marq_assets.onboarding.ssis.copies import copied_columns
 from marq_assets.onboarding.ssis.database_stages import DatabaseStages
 from marq_assets.onboarding.ssis.file_stages import FileStages
 from marq_assets.onboarding.ssis.files import UnreadableError
-from marq_assets.onboarding.ssis.flows import Component, Flow, Role, columns, external, label, lineage
+from marq_assets.onboarding.ssis.flows import Component, Flow, Purpose, columns, external, label, lineage
 from marq_assets.onboarding.ssis.loaded import Loaded, as_in_project, over_loaded
 from marq_assets.onboarding.ssis.lookups import LookupSettings
 from marq_assets.onboarding.ssis.models import Identity, ModelWriter, left_out, unfilled
 from marq_assets.onboarding.ssis.origin import PackageSource
-from marq_assets.onboarding.ssis.reads import Read
-from marq_assets.onboarding.ssis.relations import Relation
-from marq_assets.onboarding.ssis.rows import Field, Select, free_name
+from marq_assets.onboarding.ssis.reads import FlowRead
+from marq_assets.onboarding.ssis.relations import FlowRelation
+from marq_assets.onboarding.ssis.rows import PathColumn, Select, free_name
 from marq_assets.onboarding.ssis.scripts import Scripts, named_tables, written_tables
 from marq_assets.onboarding.ssis.surroundings import add_export, add_surroundings
 from marq_assets.onboarding.ssis.table_text import TableText, existing_table
-from marq_assets.onboarding.ssis.targets import Target, takes_only_bad_rows, targets_of
+from marq_assets.onboarding.ssis.targets import FlowTarget, takes_only_bad_rows, targets_of
 from marq_assets.onboarding.ssis.upkeep import Upkeep, table_columns
 from marq_assets.project.errors import ProjectError
 from marq_assets.project.names import TableName
@@ -32,7 +32,7 @@ from marq_assets.project.queries import DUCKDB
 from marq_assets.project.tables import StagedTable
 from marq_assets.project.validation import validate
 
-_DESTINATIONS = (Role.TABLE_DESTINATION, Role.FILE_DESTINATION)
+_DESTINATIONS = (Purpose.TABLE_DESTINATION, Purpose.FILE_DESTINATION)
 
 
 class ImportedTables:
@@ -47,7 +47,9 @@ class ImportedTables:
         self.files = FileStages(project, files, self._free_name)
         self._databases = DatabaseStages(project, origin, self._free_name)
         parts = [part for flow in flows for part in flow.components]
-        self._reads = {p: Read(p, origin, scripts) for p in parts if p.role in (Role.DATABASE_SOURCE, Role.LOOKUP)}
+        self._reads = {
+            p: FlowRead(p, origin, scripts) for p in parts if p.role in (Purpose.DATABASE_SOURCE, Purpose.LOOKUP)
+        }
         ends = [part for part in parts if part.role in _DESTINATIONS and part.above]
         self.targets = targets_of([part for part in ends if not takes_only_bad_rows(part)])
         self._target_of = {own: target for target in self.targets for own in target.destinations}
@@ -58,16 +60,16 @@ class ImportedTables:
         self.scratch = {target.place.name for target in self.targets if target.place and not target.destinations}
         self.targets = [target for target in self.targets if target.destinations]
         self._names = {target.name for target in self.targets}
-        self._loaded: dict[Target, Loaded] = {}
-        self.texts: dict[Target, TableText] = {}
-        self.faults: dict[Target, str] = {}  # why a target has no file
+        self._loaded: dict[FlowTarget, Loaded] = {}
+        self.texts: dict[FlowTarget, TableText] = {}
+        self.faults: dict[FlowTarget, str] = {}  # why a target has no file
         self.stages: dict[Component, TableText] = {}  # by the component that reads each
 
     def write_all(self) -> None:
         for target in self.targets:
             self._load(target)
 
-    def target_of(self, destination: Component) -> Target | None:
+    def target_of(self, destination: Component) -> FlowTarget | None:
         return self._target_of.get(destination)
 
     def reads_own_table(self, lookup: Component) -> bool:
@@ -77,8 +79,8 @@ class ImportedTables:
     def places_read(self) -> Iterator[tuple[Component, Place]]:
         return ((part, place) for part, read in self._reads.items() for place in read.places)
 
-    def relation(self, component: Component, select: Select) -> Relation:
-        read, is_lookup = self._reads.get(component), component.role is Role.LOOKUP
+    def relation(self, component: Component, select: Select) -> FlowRelation:
+        read, is_lookup = self._reads.get(component), component.role is Purpose.LOOKUP
         if (
             read
             and read.places
@@ -97,9 +99,9 @@ class ImportedTables:
         serving = [own for own in self._project.settings.sources.values() if self._origin.system in own.serves]
         return replace(stage.relation, key=()) if len(serving) > 1 else stage.relation
 
-    def _load(self, target: Target) -> Loaded:
+    def _load(self, target: FlowTarget) -> Loaded:
         if target not in self._loaded:
-            unread = Relation(str(target.name), {})
+            unread = FlowRelation(str(target.name), {})
             self._loaded[target] = Loaded(unread, f"it reads {target.name}, which is made from its own rows.")
             try:
                 self.texts[target], relation = self._written(target)
@@ -113,7 +115,7 @@ class ImportedTables:
                 self._loaded[target] = as_in_project(table, relation.columns)
         return self._loaded[target]
 
-    def _written(self, target: Target) -> tuple[TableText, Relation]:
+    def _written(self, target: FlowTarget) -> tuple[TableText, FlowRelation]:
         flows = [Upkeep(own, self.reads_own_table) for own in target.distinct]
         identity = self._identity(target, flows[0])
         is_dimension = identity.column and (identity.looked_up_on or target.name.table.startswith("dim"))
@@ -128,7 +130,7 @@ class ImportedTables:
         self._validate(text)
         return text, relation
 
-    def _copy(self, target: Target, upkeep: Upkeep) -> tuple[TableText, Relation] | None:
+    def _copy(self, target: FlowTarget, upkeep: Upkeep) -> tuple[TableText, FlowRelation] | None:
         if not (copied := copied_columns(upkeep.destination)) or upkeep.commands:
             return None
         source, mapping, omitted = copied
@@ -150,14 +152,14 @@ class ImportedTables:
         left_out(fields, stage.text)
         return stage.text, replace(stage.relation, columns=fields)
 
-    def _identity(self, target: Target, upkeep: Upkeep) -> Identity:
+    def _identity(self, target: FlowTarget, upkeep: Upkeep) -> Identity:
         """A package does not mark it. It is a whole number that no flow fills, which a script or its use points to."""
         types = table_columns(upkeep.destination)
         unset = [name for name in unfilled(upkeep) if types[name].is_integer and name not in upkeep.version_columns]
         readers = [
             p
             for p, place in self.places_read()
-            if p.role is Role.LOOKUP and self._target_at(place, self._reads[p]) is target
+            if p.role is Purpose.LOOKUP and self._target_at(place, self._reads[p]) is target
         ]
         lookups = [LookupSettings(part) for part in readers if not self.reads_own_table(part)]
         declared = self._scripts.identities.get(target.place.name, set()) if target.place else set()
@@ -179,35 +181,35 @@ class ImportedTables:
         target = self._target_of.get(destination)
         return bool(target and target.place and (destination.place.may_be(place) or target.place.may_be(place)))
 
-    def _target_at(self, place: Place, read: Read) -> Target | None:
+    def _target_at(self, place: Place, read: FlowRead) -> FlowTarget | None:
         """A source's table may have the name of a copy of it, so a source must be seen to read the same database."""
         component = read.component
         for target in self.targets:
             for own in target.destinations if target.place else ():
-                if component.role is Role.LOOKUP and own.place.may_be(place):
+                if component.role is Purpose.LOOKUP and own.place.may_be(place):
                     return target
                 if own.place.is_same(place) and not any(part in target.destinations for part in component.below):
                     return target
         return None
 
-    def _loaded_at(self, place: Place, read: Read) -> Loaded | None:
+    def _loaded_at(self, place: Place, read: FlowRead) -> Loaded | None:
         if target := self._target_at(place, read):
             return self._load(target)
         table = existing_table(self._project, place.name) if self._is_beside_a_destination(place, read) else None
-        expected = {name.lower(): Field(name.lower(), type_) for name, type_ in read.saved.items()}
+        expected = {name.lower(): PathColumn(name.lower(), type_) for name, type_ in read.saved.items()}
         return as_in_project(table, expected) if table and table.kind.has_rows else None
 
-    def _is_beside_a_destination(self, place: Place, read: Read) -> bool:
+    def _is_beside_a_destination(self, place: Place, read: FlowRead) -> bool:
         """Whether it is in the old warehouse, where an earlier import may have found the flow that fills it."""
         below = [
             part.place
             for part in read.component.below
-            if part.role is Role.TABLE_DESTINATION and part in self._target_of
+            if part.role is Purpose.TABLE_DESTINATION and part in self._target_of
         ]
         beside = any(replace(own, schema=place.schema, table=place.table).is_same(place) for own in below)
         return beside and not any(own.name == place.name for own in below)
 
-    def _in_the_warehouse(self, read: Read) -> list[str]:
+    def _in_the_warehouse(self, read: FlowRead) -> list[str]:
         """What is staged from the source although an imported flow now fills it."""
         return [
             f"{read.component.described()} still reads the old {place.name}, with tables that no flow loads. "
@@ -217,19 +219,21 @@ class ImportedTables:
         ]
 
     def _why_needless(self, destination: Component) -> str:
-        if destination.role is not Role.TABLE_DESTINATION:
+        if destination.role is not Purpose.TABLE_DESTINATION:
             return ""
         name, target = destination.place.name, self._target_of[destination]
         sources = [
             place
             for part in destination.above
-            if part.role is Role.DATABASE_SOURCE
+            if part.role is Purpose.DATABASE_SOURCE
             for place in self._reads[part].places
         ]
         landings = [own.place for own in target.destinations if own.place != destination.place]
         if len(sources) == 1 and sources[0] in landings and copied_columns(destination):
             return "marq moves rows on from its landing table itself"
-        for lookup in (part for part in destination.above if part.role is Role.LOOKUP and self.reads_own_table(part)):
+        for lookup in (
+            part for part in destination.above if part.role is Purpose.LOOKUP and self.reads_own_table(part)
+        ):
             own = self._reads[lookup].places[0].name
             statements = [task.statement for task in destination.task.package.tasks if destination.task in task.earlier]
             if own != name and any(own in written_tables(sql) and name in named_tables(sql) for sql in statements):
@@ -260,7 +264,7 @@ class ImportedTables:
 
 def _used_columns(component: Component) -> set[str]:
     """Those of a source or a reference that its flow takes, by the database's names."""
-    if component.role is Role.LOOKUP:
+    if component.role is Purpose.LOOKUP:
         return set(LookupSettings(component).used)
     taken = {lineage(column) for part in component.below for port in part.inputs for column in columns(port)}
     return {

@@ -11,7 +11,7 @@ from marq_assets.onboarding.ssis.connections import DEFAULT_SCHEMA, Place
 from marq_assets.onboarding.ssis.expressions import Evaluation
 from marq_assets.onboarding.ssis.files import UnreadableError
 from marq_assets.onboarding.ssis.flat_files import layout_of
-from marq_assets.onboarding.ssis.flows import Component, Role, columns, is_error, label, properties
+from marq_assets.onboarding.ssis.flows import Component, Purpose, columns, is_error, label, properties
 from marq_assets.onboarding.ssis.translation import SOURCES
 from marq_assets.onboarding.ssis.upkeep import mapping
 from marq_assets.project.names import ETL_SCHEMA, HISTORY_SUFFIX, WORK_SCHEMA, TableName
@@ -20,7 +20,7 @@ EXPORTS = "exports"  # the schema of the models that are written to files, and t
 
 
 @dataclass(eq=False)
-class Target:
+class FlowTarget:
     """One table of the project, and every destination that stands for it."""
 
     name: TableName
@@ -44,8 +44,8 @@ def takes_only_bad_rows(component: Component) -> bool:
     return bool(feeds) and all(part.inputs for part in good) and any(is_error(port) for _, port in feeds)
 
 
-def targets_of(destinations: Sequence[Component]) -> list[Target]:
-    targets: list[Target] = []
+def targets_of(destinations: Sequence[Component]) -> list[FlowTarget]:
+    targets: list[FlowTarget] = []
     for destination in destinations:
         with suppress(UnreadableError):
             own = _target(destination)
@@ -63,14 +63,14 @@ def targets_of(destinations: Sequence[Component]) -> list[Target]:
     return targets
 
 
-def _target(destination: Component) -> Target:
-    if destination.role is Role.FILE_DESTINATION:
+def _target(destination: Component) -> FlowTarget:
+    if destination.role is Purpose.FILE_DESTINATION:
         sheet = destination.table(Evaluation(destination.task.variables)).strip("$`[]'")
-        return Target(table_name(EXPORTS, "_".join(filter(None, (layout_of(destination).stem, sheet)))), None)
-    return Target(destination.place.name, destination.place)
+        return FlowTarget(table_name(EXPORTS, "_".join(filter(None, (layout_of(destination).stem, sheet)))), None)
+    return FlowTarget(destination.place.name, destination.place)
 
 
-def _is_same(first: Target, second: Target) -> bool:
+def _is_same(first: FlowTarget, second: FlowTarget) -> bool:
     databases = {target.place.database for target in (first, second) if target.place} - {""}
     return first.name == second.name and len(databases) < 2
 
@@ -81,7 +81,7 @@ def _signature(destination: Component) -> str:
     def said(part: Component) -> Iterator[object]:
         evaluation = Evaluation(part.task.variables)
         yield part.role, [label(port) for _, port in part.flow.feeding(part)]
-        if part.role in (Role.DATABASE_SOURCE, Role.LOOKUP):
+        if part.role in (Purpose.DATABASE_SOURCE, Purpose.LOOKUP):
             with suppress(UnreadableError):
                 yield part.query(evaluation), part.connection.database
         elif part.role in SOURCES:

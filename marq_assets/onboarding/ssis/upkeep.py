@@ -7,7 +7,7 @@ from functools import cached_property
 from sqlglot import exp
 
 from marq_assets.onboarding.ssis.elements import is_true
-from marq_assets.onboarding.ssis.flows import Component, Role, columns, external, label, lineage, properties
+from marq_assets.onboarding.ssis.flows import Component, Purpose, columns, external, label, lineage, properties
 from marq_assets.onboarding.ssis.lookups import LookupSettings
 from marq_assets.onboarding.ssis.scripts import written_tables
 from marq_assets.onboarding.ssis.values import type_of
@@ -35,8 +35,8 @@ class Upkeep:
     def __init__(self, destination: Component, reads_own_table: Callable[[Component], bool]) -> None:
         self.destination = destination
         above = destination.above[::-1]
-        self.wizard = next((part for part in above if part.role is Role.SCD), None)
-        self.lookups = [part for part in above if part.role is Role.LOOKUP and reads_own_table(part)]
+        self.wizard = next((part for part in above if part.role is Purpose.SCD), None)
+        self.lookups = [part for part in above if part.role is Purpose.LOOKUP and reads_own_table(part)]
         self.commands = [part for part in destination.flow.components if self._changes_the_table(part)]
 
     def of_type(self, *types: str) -> list[str]:
@@ -88,7 +88,7 @@ class Upkeep:
         return ""
 
     def _changes_the_table(self, part: Component) -> bool:
-        if part.role is not Role.OLEDB_COMMAND or self.destination.role is not Role.TABLE_DESTINATION:
+        if part.role is not Purpose.OLEDB_COMMAND or self.destination.role is not Purpose.TABLE_DESTINATION:
             return False
         return self.destination.place.name in written_tables(part.properties.get("SqlCommand", ""))
 

@@ -14,7 +14,7 @@ from marq_assets.engine.connections import open_warehouse
 from marq_assets.onboarding.doctor.diagnosis import Diagnosis, problem, verdict
 from marq_assets.onboarding.doctor.selftest.files import SCHEMA, write_table
 from marq_assets.onboarding.doctor.selftest.functions import FUNCTIONS, INPUT_COLUMNS, INPUTS, shown
-from marq_assets.onboarding.doctor.selftest.scenario import NIGHTS, READ, TABLES, Night
+from marq_assets.onboarding.doctor.selftest.scenario import NIGHTS, READ, TABLES, TrialNight
 from marq_assets.project.declaration import declare
 from marq_assets.project.errors import MarqError
 from marq_assets.project.loader import load_project
@@ -67,7 +67,7 @@ class WarehouseTrial:
         yield verdict(_SUBJECT, "Expressions against DuckDB's answers", self._of_functions())
         yield verdict(_SUBJECT, "A procedure, and a transaction that fails", self._of_transactions())
 
-    def _run(self, night: Night) -> list[str]:
+    def _run(self, night: TrialNight) -> list[str]:
         def errors(_: int) -> list[str]:
             results = run_tables(self._project, RunOptions(now=night.time), placement=self._placement)
             return [result.error for result in results if result.error and not result.held_back]
@@ -75,7 +75,7 @@ class WarehouseTrial:
         with ThreadPoolExecutor() as runs:
             return [error for found in runs.map(errors, range(1 if night.time else 2)) for error in found]
 
-    def _of_rows(self, night: Night) -> Iterator[str]:
+    def _of_rows(self, night: TrialNight) -> Iterator[str]:
         for table, expected in night.rows.items():
             if Counter(found := self._rows(table, *READ[table])) != Counter(expected):
                 yield f"{table} holds {' '.join(map(shown, found))}, not {' '.join(map(shown, expected))}."

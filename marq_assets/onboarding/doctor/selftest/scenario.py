@@ -41,7 +41,7 @@ READ = {
 }
 
 
-class Night(NamedTuple):
+class TrialNight(NamedTuple):
     """Changes at the source, and the rows that must result."""
 
     name: str
@@ -52,7 +52,7 @@ class Night(NamedTuple):
 
 
 NIGHTS = (
-    Night(
+    TrialNight(
         "A first load, with keys that differ only by case, a blank or NULL",
         datetime(2024, 6, 1),
         """create table dept (dept varchar, effdt date, name varchar);
@@ -68,7 +68,7 @@ NIGHTS = (
         },
         4,
     ),
-    Night(
+    TrialNight(
         "An update, a delete and a back-dated version",
         datetime(2024, 6, 2),
         """update pay set amount = 16 where id = 'a '; delete from pay where id = 'A';
@@ -81,7 +81,7 @@ NIGHTS = (
         },
         5,
     ),
-    Night(
+    TrialNight(
         "A widened column and a row that returns",
         datetime(2024, 6, 3),
         "alter table pay alter amount type bigint; insert into pay values ('A', 'Y', '2021-06-01', 5000000000)",
@@ -91,7 +91,7 @@ NIGHTS = (
         },
         6,
     ),
-    Night(
+    TrialNight(
         "Two loads at once",
         None,
         "update pay set amount = 32 where id is null; insert into pay values ('b', 'X', '2024-02-01', 64)",
