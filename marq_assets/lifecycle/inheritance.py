@@ -21,7 +21,7 @@ def stored_name(project: Project, states: States, table: Table) -> TableName | N
 def pending_renames(table: Table, state: TableState) -> dict[str, str]:
     """Each stored column's new name."""
     stored = [column.name for column in state.columns]
-    renames = {old: new for new, old in table.header.renamed.items() if new not in state.renamed}
+    renames = {old: new for new, old in table.header.renamed.items() if state.former_columns.get(old) != new}
     if isinstance(table, Dimension) and state.kind.keeps_members and stored:
         renames[stored[0]] = table.surrogate_key
     return {old: new for old, new in renames.items() if old in stored and new not in stored}

@@ -69,7 +69,7 @@ class _Purge:
             raise ProjectError(f"{table.name} has no stored column `{column}`.{suggestion(column, held)}")
         if column in state.key:
             raise ProjectError(f"`{column}` is in the stored key. Run `marq rekey {table.name}` first.")
-        if any(old == column and new not in state.renamed for new, old in table.header.renamed.items()):
+        if any(old == column and state.former_columns.get(old) != new for new, old in table.header.renamed.items()):
             raise ProjectError(f"`{column}` is about to be renamed, by [renamed] in {table.file}. Run the table first.")
 
     def found(self) -> Iterator[Found]:

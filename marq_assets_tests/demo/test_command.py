@@ -20,6 +20,7 @@ def marq(*arguments):
     return done.stdout.decode()
 
 
+@pytest.mark.promise
 def test_the_demo_tells_what_its_sources_hold(tmp_path):
     story = marq("demo", tmp_path, "--employees", 40, "--nights", 1)
     today = university.current_day(tmp_path / "sources")
