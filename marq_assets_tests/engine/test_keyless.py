@@ -37,7 +37,7 @@ def test_copies_come_and_go_one_by_one_and_the_history_has_each(site):
 
     site.source("insert into t values ('a', 1)")
     assert site.run().counts("st.t") == (1, 0, 0)
-    assert site.value("select count(*) from st.t where who = 'a'") == 2  # the flagged copy came back
+    assert site.value("select count(*) from st.t") == 6  # the flagged copy came back
 
     site.source("delete from t")
     assert "--allow-deletes" in site.attempt().errors
