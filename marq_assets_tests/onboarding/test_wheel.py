@@ -5,24 +5,30 @@ from pathlib import Path
 
 import pytest
 
-from marq_assets_tests.postgres_server import skip_unless_ci
-
 CHECKOUT = Path(__file__).parents[2]
 
 
 @pytest.mark.promise
 def test_the_demo_runs_from_a_wheel_with_only_its_declared_dependencies(tmp_path):
-    if not shutil.which("uv"):
-        skip_unless_ci("uv is not installed")
-
     def run(*command):
         done = subprocess.run(list(map(str, command)), cwd=tmp_path, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
         return done.stdout
 
-    run("uv", "build", "--wheel", "--out-dir", tmp_path, CHECKOUT)
-    run("uv", "venv", "--python", sys.executable, "env")
-    run("uv", "pip", "install", "--python", "env", "--compile-bytecode", *tmp_path.glob("*.whl"))
+    uv = (sys.executable, "-m", "uv")
+    run(*uv, "build", "--wheel", "--out-dir", tmp_path, CHECKOUT)
+    run(*uv, "venv", "--python", sys.executable, "env")
+    run(
+        *uv,
+        "pip",
+        "install",
+        "--python",
+        "env",
+        "--compile-bytecode",
+        "-c",
+        CHECKOUT / "constraints.txt",
+        *tmp_path.glob("*.whl"),
+    )
     marq = next((tmp_path / "env").glob("*/marq*"))
     assert "Headcount by year" in run(marq, "demo", "--employees", 40, "--nights", 0)
     assert len(list((tmp_path / "demo/sql").glob("*/*.sql"))) == len(list((CHECKOUT / "sql").glob("*/*.sql")))

@@ -4,18 +4,16 @@ import os
 import shutil
 import signal
 from contextlib import ExitStack
-from datetime import date
 
 import dagster as dg
 import psycopg
 import pytest
 
 from marq_assets.audit.verify import verify
-from marq_assets.demo import university
 from marq_assets.orchestration.home import open_instance
+from marq_assets_tests.harness import Site
 from marq_assets_tests.orchestration.payroll import MARQ, free_port, listens, started, until
 from marq_assets_tests.postgres_server import skip_unless_ci
-from marq_assets_tests.shipped.sites import University
 
 
 @pytest.fixture
@@ -30,10 +28,12 @@ def broker(tmp_path):
 
 @pytest.mark.promise
 def test_a_run_survives_the_loss_of_a_worker_in_mid_load(tmp_path, postgres, broker):
-    root = tmp_path / "university"
-    root.mkdir()
-    university.found(root, employees=40, seed=1, day=date.today())
-    site = University(root, warehouse=postgres.new_database())
+    site = Site(root := tmp_path / "site", warehouse=postgres.new_database(), source=postgres.new_database())
+    site.source("create table t as select n as id from generate_series(1, 50) as n")
+    site.sources["OTHER"] = site.sources["SRC"] | {"serves": ["other"]}
+    site.stage("st.a", "select id from t")
+    site.stage("st.b", "select id from t", source="other")
+    site.model("dw.both", "select a.id from st.a join st.b on a.id = b.id", key="id")
     site.settings += f'[dagster]\nexecutor = "celery"\nbroker = "{broker}"\nstorage = "{postgres.new_database()}"\n'
     assert site.value("select count(*) from etl.load_log") == 0
     with ExitStack() as stack:
@@ -52,7 +52,7 @@ def test_a_run_survives_the_loss_of_a_worker_in_mid_load(tmp_path, postgres, bro
         until(lambda: gate.execute(stopped).fetchone() == (2,), lost, kept, run)
         os.killpg(lost.pid, signal.SIGKILL)
         gate.commit()
-        assert run.wait(3600) == 0
+        assert run.wait(600) == 0
 
         (record,) = instance.get_runs()
         events = instance.all_logs(record.run_id)
@@ -61,7 +61,7 @@ def test_a_run_survives_the_loss_of_a_worker_in_mid_load(tmp_path, postgres, bro
     taken = [e.dagster_event for e in events if e.dagster_event and "in celery worker" in e.message]
     assert len({event.engine_event_data.metadata["Celery worker"].value for event in taken}) == 2
     assert site.value("select count(distinct load_time) from etl.load_log") == 1
-    assert site.value("select count(*) from dm.fact_payroll") > 0
+    assert site.value("select count(*) from dw.both") == 50
     with site.engine() as engine:
         verdicts = list(verify(engine))
     assert {verdict.table for verdict in verdicts} == set(site.project.tables)
