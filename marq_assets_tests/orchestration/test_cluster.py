@@ -1,4 +1,4 @@
-"""The simulated university on two Celery workers, with Redis as the broker and Dagster's records in PostgreSQL."""
+"""A run on two Celery workers, with Redis as the broker and Dagster's records in PostgreSQL."""
 
 import os
 import shutil
