@@ -4,6 +4,7 @@ from typing import NamedTuple
 import pytest
 
 from marq_assets.cli.main import main
+from marq_assets.project import secrets
 from marq_assets_tests.harness import Site
 from marq_assets_tests.postgres_server import emptied, postgres
 from marq_assets_tests.scriptdom import scriptdom
@@ -26,6 +27,12 @@ def pytest_itemcollected(item):
     is_slow_here = engine in ("postgres", "stand_in") and item.get_closest_marker("slow_on_postgres")
     if is_slow_here or item.get_closest_marker("promise"):
         item.add_marker(pytest.mark.slow)
+
+
+@pytest.fixture(autouse=True)
+def secrets_of_its_own(monkeypatch):
+    """Or one test's password would be blanked in the messages of the next."""
+    monkeypatch.setattr(secrets, "_secrets", secrets._secrets.copy())
 
 
 @pytest.fixture(params=_ENGINES)
